@@ -11,12 +11,15 @@ from tests.simulation import auditor
 from tests.simulation.history import Run
 from tests.simulation.outside import Mishap
 from tests.simulation.planted import BUGS
-from tests.simulation.stories import (
-    STORIES,
-)
+from tests.simulation.stories import STORIES
 from tests.simulation.trial import trial
 
 EVERYDAY_ACTIONS = {"refund", "credit", "payout", "transfer", "payment", "card"}
+# Each reaches a corner of the gate or of the auditor. A change to the dice makes them ordinary.
+RARE = [
+    *(23291, 32036, 43888, 59894, 65976, 75471, 95211, 118884, 134463, 141735),
+    *(145561, 184848, 190248, 191129, 193326, 211799, 216904, 223204, 232871, 234780),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +40,11 @@ def test_the_promises_hold_for_every_action_under_every_fault():
             missing -= {*run.struck, run.story, *run.actions_made()}
 
     assert not missing
+
+
+@pytest.mark.parametrize("seed", RARE)
+def test_the_promises_hold_in_a_history_that_only_a_long_run_meets(seed):
+    assert trial(seed)[1] == []
 
 
 def _opening(seed):

@@ -1,6 +1,7 @@
 """P3: a hold is decided only by a reviewer who had it, as it now is, on a page or in a list."""
 
-from .table import amount_of, same_customer, same_target
+from .authors import shown_among_its_like
+from .table import PAID_OR_PAYING, amount_of, same_customer, same_target
 
 
 def check(table, change):
@@ -40,31 +41,6 @@ def _faults(table, change, ballot, page):
         yield from unseen(table, change, ballot, page)
 
 
-def _shown_as_outside(table, page, other):
-    """A relayed refund has no tag, so it may be on the page under Stripe's id alone."""
-    movement = other["movement"]
-    paid = (
-        table.evidence.objects.get(name, {}) for name, shown in page.items() if shown == "executed"
-    )
-    return other["sender"]["kind"] == "relay" and any(
-        (made.get("charge"), made.get("amount"))
-        == (movement["target"], movement["money"]["amount"])
-        for made in paid
-    )
-
-
-def _shown_as_its_twin(table, page, other, at):
-    """Of like relayed refunds in doubt, any may be taken for the one that Stripe has failed."""
-    twins = [table.requests[name] for name in page if name in table.requests]
-    return (other["sender"]["kind"], page.get(other["id"])) == ("relay", "failed") and any(
-        (twin["sender"]["kind"], amount_of(twin)) == ("relay", amount_of(other))
-        and same_target(twin, other)
-        and page[twin["id"]] == "allowed"
-        and table.came_back(twin["id"], at)
-        for twin in twins
-    )
-
-
 def unseen(table, change, ballot, page):
     request, name = change.request, change.request["id"]
     if amount_of(request) > (price := ballot.page.prices.get(name, amount_of(request))):
@@ -72,10 +48,9 @@ def unseen(table, change, ballot, page):
     for other in table.requests.values():
         if other["id"] == name or not table.out(other, change.at):
             continue
-        if _shown_as_its_twin(table, page, other, change.at):
-            continue
-        shown = "executed" if _shown_as_outside(table, page, other) else page.get(other["id"])
-        if same_target(request, other) and shown not in ("executed", "allowed"):
+        shown = page.get(other["id"])
+        seen = shown in PAID_OR_PAYING or shown_among_its_like(table, page, other, change.at)
+        if same_target(request, other) and not seen:
             yield f"P3: {name} was approved from a page that had {other['id']} as {shown}"
         since = table.cleared[other["id"]].number >= ballot.page.shown_after
         if since and same_customer(request, other) and other["id"] not in ballot.page.shown:

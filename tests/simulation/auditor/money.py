@@ -1,11 +1,12 @@
 """What was sent to Stripe and what Stripe made, against what the table says."""
 
+from . import authors
 from .prices import grew_unseen
 from .table import ALTERING, IN_FLIGHT, amount_of
 
 
 def effects(table):
-    swapped = _swapped(table)
+    swapped = authors.swapped(table)
     for name, made in table.made.items():
         request, first = table.requests.get(name), table.first.get(name)
         if len(made) > 1:
@@ -23,34 +24,13 @@ def effects(table):
             yield f"P7: {request['id']} is executed, and Stripe has nothing"
 
 
-def _swapped(table):
-    """A void names no author. Of two that were both in doubt, either may claim a late one."""
-    doubted = {c.request["id"] for c in table.changes if c.request["status"] == "unknown"}
-    voids = [
-        request
-        for request in table.requests.values()
-        if request["movement"]["action"] in ("write_off", "dispute_close")
-        if request["id"] in doubted
-    ]
-    return {
-        request["id"]
-        for maker in voids
-        for claimer in voids
-        if maker["id"] in table.made and maker["id"] in table.excused
-        if maker["status"] == "failed"
-        if claimer["id"] not in table.made and claimer["status"] == "executed"
-        if maker["movement"]["target"] == claimer["movement"]["target"]
-        for request in (maker, claimer)
-    }
-
-
 def _shows(table, name, made):
-    """A subscription bears one tag. If a person said `failed`, the next request may erase it."""
+    """Whether the gate could learn of this effect from what Stripe has at the end."""
     if name in table.evidence.untagged:
         # Nothing at Stripe shows whose a listed call's effect is, so people have to find out.
         return table.requests[name]["status"] != "unknown" and name not in table.excused
-    if name in table.excused and made["id"].startswith("sub_"):
-        return name in str(table.evidence.objects[made["id"]])
+    if made["id"].startswith("sub_"):
+        return not authors.tag_replaced(table, name, made["id"])
     if (
         "left_as" in made
         and made["id"].startswith("in_")

@@ -9,6 +9,8 @@ DAY = 24 * 3600
 SLACK = 900
 
 IN_FLIGHT = ("executing", "unknown", "allowed")
+# As a page shows a related payment.
+PAID_OR_PAYING = ("executed", "allowed")
 REFUSED = ("denied", "rejected", "expired", "canceled")
 # These make no object, and no call can pin their amount.
 ALTERING = ("write_off", "cancellation", "discount", "dispute_close")
@@ -115,7 +117,13 @@ class Table:
 
     def came_back(self, name, at):
         """Whether it was relayed, and Stripe has since failed what it made without a tag."""
-        relays = (relay for relay in self.evidence.relays if relay.worker == self.born[name].worker)
+        first, asks = self.born[name].worker, self.evidence.asks
+
+        def repeats_it(worker):
+            key = first in asks and asks[first].key
+            return key and (asks[worker].agent, asks[worker].key) == (asks[first].agent, key)
+
+        relays = (r for r in self.evidence.relays if r.worker == first or repeats_it(r.worker))
         made = [self.evidence.objects[each] for relay in relays for each in relay.made]
         return made and not any(self.stands(each, at) for each in made)
 
