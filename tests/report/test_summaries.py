@@ -101,6 +101,18 @@ def test_a_damaged_receipt_is_reported_and_blocks_nothing(world):
     assert summed_report(world.gate, WINTER).behind
 
 
+def test_a_damaged_block_is_reported_and_raises_the_alarm(world, caplog):
+    refund_many(world, 1, 100)
+    seal_receipts(world.gate.within())
+    rows, key = world.gate.store.rows, records.block(1).key
+    rows[key] = replace(rows[key], body="{")
+
+    assert exact_report(world.gate, WINTER).unreadable == 1
+    assert {record.getMessage() for record in caplog.records if record.levelname == "ERROR"} == {
+        f"{key} is not a Block that can be read."
+    }
+
+
 def test_a_day_fits_its_row_however_varied_and_keeps_its_counts():
     def change(sign):
         figures = Figures()

@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TypeVar
 
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.ids import is_request_id
@@ -13,15 +12,13 @@ from chalicelib.domain.log.receipts import Receipt, ReceiptLink
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.loose_ends import LooseEnds
-from chalicelib.gate.core.records import Lane, Ref
+from chalicelib.gate.core.records import DamagedError, Lane, Ref
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.policy_texts import kept_policy
 from chalicelib.gate.query.overview import log_head
 from chalicelib.policy.policy import Policy
 from chalicelib.policy.problems import PolicyError
 from chalicelib.report.story import Step, Story
-
-T = TypeVar("T")
 
 _BLOCKS_AT_ONCE = 25
 
@@ -76,7 +73,7 @@ def _unsealed(gate: Gate, page: int = 100) -> Iterator[LooseEnds | None]:
                     yield LooseEnds(
                         subject=old.link.subject, since=old.created, unsealed=(old.link,)
                     )
-            except ValueError:
+            except DamagedError:
                 yield None
 
 
@@ -134,8 +131,10 @@ def _replaced(gate: Gate, first: Step) -> tuple[Step, ...]:
     return (*_replaced(gate, steps[0]), *steps[: end + 1])
 
 
-def _intact(tx: Transaction, ref: Ref[T]) -> T | None:
+def _intact(tx: Transaction, ref: Ref[Block]) -> Block | None:
+    """A later release's block is an error: once passed over, it would never be counted."""
     try:
         return tx.peek(ref)
-    except ValueError:
+    except DamagedError as error:
+        log.error("%s", error)
         return None
