@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 from statistics import median
-from typing import Any
 
 from benchmarks.model import Model
 from benchmarks.rig import POLICY, Figure, refund
@@ -24,24 +23,8 @@ _AMPLE = {"over": "30d", "max": {"usd": "1000000000"}}
 _BUDGETS = {per.upper(): {"per": per, **_AMPLE} for per in ("agent", "customer", "gate")}
 
 
-class Counting(Model):
-    trips = sends = 0
-
-    def read(self, keys: Any) -> Any:
-        self.trips += 1
-        return super().read(keys)
-
-    def commit(self, changes: Any) -> bool:
-        self.trips += 1
-        return super().commit(changes)
-
-    def send(self, call: Any, **options: object) -> Any:
-        self.sends += 1
-        return super().send(call, **options)
-
-
 def measure() -> Iterator[Figure]:
-    model = Counting()
+    model = Model()
     gate, key = model.new_gate()
     # The default policy would hold a customer's fourth refund.
     policy = json.loads(POLICY) | {"budgets": _BUDGETS, "disable": ["CUSTOMER_VELOCITY"]}
@@ -56,12 +39,13 @@ def measure() -> Iterator[Figure]:
         if busy:
             _fill_history(gate, f"cus_{charge[3:]}")
         model.wait(0)
-        model.charge_cpu, model.trips, model.sends, began = True, 0, 0, model.now()
+        model.trips.clear()
+        model.charge_cpu, model.sends, began = True, 0, model.now()
         assert refund(gate, key, charge).status is Status.EXECUTED
         seconds[busy].append(model.now() - began)
         model.charge_cpu = False
 
-    yield Figure("A busy customer, three budgets: trips to DynamoDB", model.trips, 5, "")
+    yield Figure("A busy customer, three budgets: trips to DynamoDB", model.trips.total(), 5, "")
     yield Figure("  to Stripe", model.sends, 2, "")
     full, new = median(seconds[True]), median(seconds[False])
     detail = f"{full:.3f} s against {new:.3f} s"

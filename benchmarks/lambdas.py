@@ -1,8 +1,7 @@
 """The model, with the three Lambdas: commits wake workers, and the sweeper runs once a minute."""
 
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -17,7 +16,7 @@ from chalicelib.adapters.worker_lambda import MOST_HOPS
 from chalicelib.domain.stripe.objects import StripeCall, StripeReply
 from chalicelib.domain.text import HOUR, MINUTE
 from chalicelib.gate.core.context import Gate, one_by_one
-from chalicelib.gate.core.ports import Change, Key, Listing, Mail, Owed, Page, Row, WebhookCall
+from chalicelib.gate.core.ports import Change, Mail, Owed, WebhookCall
 from chalicelib.gate.core.state import Settings
 from chalicelib.gate.operate import admin
 from chalicelib.gate.operate.reviewers import add_reviewer
@@ -56,7 +55,6 @@ class Lambdas(Model):
         self.instant = _Stripe(self.now)
         self.ses_seconds = SES_SECONDS
         self.stripe_down_until = 0.0
-        self.trips: Counter[str] = Counter()
         self.commits: list[Sequence[Change]] = []
         self.stripe_calls: list[float] = []
         self.mailed: list[float] = []
@@ -136,16 +134,7 @@ class Lambdas(Model):
         times = sorted(self.stripe_calls)
         return max(bisect_left(times, at + 1) - number for number, at in enumerate(times))
 
-    def read(self, keys: Sequence[Key]) -> Mapping[Key, Row]:
-        self.trips["read"] += 1
-        return super().read(keys)
-
-    def list(self, listing: Listing) -> Page:
-        self.trips["list"] += 1
-        return super().list(listing)
-
     def commit(self, changes: Sequence[Change]) -> bool:
-        self.trips["commit"] += 1
         self.commits.append(changes)
         return super().commit(changes)
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -27,7 +28,8 @@ class Model:
         self.scheduler = Scheduler(time.time())
         self.rows = MemoryStore(self.now)
         self.instant = InstantStripe(self.now)
-        self.conflicts = 0
+        self.trips: Counter[str] = Counter()
+        self.conflicts = self.sends = 0
         self.charge_cpu = False
         self._cpu = time.thread_time()
         self._locked: set[Key] = set()
@@ -45,6 +47,7 @@ class Model:
         self._cpu = time.thread_time()
 
     def read(self, keys: Sequence[Key]) -> Mapping[Key, Row]:
+        self.trips["read"] += 1
         half = (READ_SECONDS * math.ceil(len(keys) / 100) + READ_ROW_SECONDS * len(keys)) / 2
         self.wait(half)
         rows = self.rows.read(keys)
@@ -52,6 +55,7 @@ class Model:
         return rows
 
     def list(self, listing: Listing) -> Page:
+        self.trips["list"] += 1
         self.wait(READ_SECONDS)
         page = self.rows.list(listing)
         # Sorting a dictionary is the model's cost, not DynamoDB's.
@@ -63,6 +67,7 @@ class Model:
 
     def commit(self, changes: Sequence[Change]) -> bool:
         """A transaction holds every row that it writes or checks, and a second one conflicts."""
+        self.trips["commit"] += 1
         keys = {change.key for change in changes}
         seconds = TRANSACTION_SECONDS + LARGE_ROW_SECONDS * max(len(keys) - 10, 0)
         stale = any(
@@ -79,6 +84,7 @@ class Model:
         return self.rows.commit(changes)
 
     def send(self, call: Any, **options: object) -> Any:
+        self.sends += 1
         self.wait(STRIPE_SECONDS)
         return self.instant.send(call, **options)
 
