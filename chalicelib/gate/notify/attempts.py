@@ -11,7 +11,7 @@ from chalicelib.gate.core.outbox_records import OutboxItem
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.transaction import Transaction
 
-Owed = TypeVar("Owed", OutboxItem, OwedEvent)
+Attempted = TypeVar("Attempted", OutboxItem, OwedEvent)
 
 
 def attempt(
@@ -40,7 +40,7 @@ def claimed(gate: Gate, item: OutboxItem) -> OutboxItem:
     return replace(item, due_at=gate.now() + gate.timing.lease_seconds, claim=gate.nonce())
 
 
-def put_off(gate: Gate, item: Owed) -> Owed:
+def put_off(gate: Gate, item: Attempted) -> Attempted:
     due_at = gate.now() + gate.timing.backoff_seconds(item.failures)
     return replace(item, due_at=due_at, failures=item.failures + 1, claim=None)
 
