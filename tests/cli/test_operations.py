@@ -154,6 +154,15 @@ def test_resolving_as_failed_frees_the_charge(world):
     assert world.refunded() == 24000
 
 
+def test_a_payment_by_hand_beside_the_gates_own_fails_the_command(world):
+    lost = unknown(world, Fault.DROP)
+    by_hand = world.books.refund(world.charge, amount=24000)["id"]
+
+    ran = payonce("requests", "resolve", lost, "executed", "--stripe-id", by_hand, world=world)
+
+    assert ran.code == 1 and "made again" in ran.out and by_hand in ran.out
+
+
 def test_stripes_word_outranks_the_operators(world):
     lost = unknown(world, Fault.DROP)
 

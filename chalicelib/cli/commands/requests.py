@@ -114,7 +114,7 @@ def resolve_(
     print_result(
         as_json, request_object(request, gate.now()), overruled + headline(request) + caveat
     )
-    if request.status is not Status(ending):
+    if request.status is not Status(ending) or request.paid_again:
         raise typer.Exit(CHECK_FAILED)
 
 

@@ -19,7 +19,7 @@ from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import histories_of, record, recount
 from chalicelib.gate.notify.deliver import deliver_now
 from chalicelib.gate.pay.execute import abandon_if_stalled
-from chalicelib.gate.pay.settle import settle
+from chalicelib.gate.pay.settle import paid_again, settle
 from chalicelib.gate.query.requests import find_request
 from chalicelib.gate.stripe.reads import Reader, find_result
 
@@ -31,28 +31,26 @@ def resolve(
     # Before Stripe is asked, since even that can cancel a payment that has stalled.
     check_may_act(gate.begin(), by)
     request = find_request(gate, request_id)
-    if not request.status.unsettled:
+    if not (request.status.unsettled or _was_made_as_another(request, stripe_id)):
         raise InvalidInputError(f"{request.id} is {request.status}. There is nothing to resolve.")
     if stripe_id and status is not Status.EXECUTED:
         raise InvalidInputError("A Stripe id goes only with `executed`.")
-    try:
-        found = find_result(gate.within(gate.time_left() / 2), request)
-        searched = request.sender.recovers and request.action.traceable
-    except (UnavailableError, InvalidInputError) as error:
-        log.warning("could not search Stripe for %s: %s", request.id, error)
-        found, searched = None, False
-    if found and request.action.is_undecided(found := abandon_if_stalled(gate, request, found)):
-        found = None
-    named = _named_object(gate, request, stripe_id) if stripe_id and not found else None
-    if named and StripeObject.model_validate(named).request_id:
-        found = named
+    found, searched = _search(gate, request) if request.status.unsettled else (None, False)
+    named = None
+    if stripe_id and stripe_id != (found or {}).get("id"):
+        named = _named_object(gate, request, stripe_id)
+        if not found or request.action.has_failed(found):
+            found = named if StripeObject.model_validate(named).request_id else None
 
     def work(tx: Transaction) -> Request:
         check_may_act(tx, by)
         current = tx.require(records.request(request_id))
         if found:
-            return settle(gate, tx, current, found)
-        if not current.status.unsettled or _lease_left(gate, current):
+            current = settle(gate, tx, current, found)
+        if stripe_id and _was_made_as_another(current, stripe_id):
+            _claim(tx, current, stripe_id)
+            return paid_again(gate, tx, current, stripe_id, by)
+        if found or not current.status.unsettled or _lease_left(gate, current):
             return current
         if stripe_id:
             _claim(tx, current, stripe_id)
@@ -68,6 +66,24 @@ def resolve(
         gate.clock.sleep(POLL_SECONDS)
     deliver_now(gate, request.id)
     return request
+
+
+def _search(gate: Gate, request: Request) -> tuple[JsonObject | None, bool]:
+    """The request's own object if it has ended, and whether Stripe could be searched for it."""
+    try:
+        found = find_result(gate.within(gate.time_left() / 2), request)
+    except (UnavailableError, InvalidInputError) as error:
+        log.warning("could not search Stripe for %s: %s", request.id, error)
+        return None, False
+    if found and request.action.is_undecided(found := abandon_if_stalled(gate, request, found)):
+        found = None
+    return found, request.sender.recovers and request.action.traceable
+
+
+def _was_made_as_another(request: Request, stripe_id: str | None) -> bool:
+    """Then the payment that the person names is a second one."""
+    known = request.stripe_id if request.status is Status.EXECUTED else None
+    return bool(known and stripe_id and known != stripe_id)
 
 
 def _as_told(gate: Gate, tx: Transaction, request: Request, status: Status, by: Actor) -> Request:

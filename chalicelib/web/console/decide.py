@@ -117,9 +117,11 @@ def settle(visit: Visit, request_id: str) -> Response:
         request = resolve(gate, request_id, Status(ending), by, stripe_id)
     except InvalidInputError as error:
         request = find_request(gate, request_id)
-        if request.status.unsettled:
+        if request.status.unsettled or visit.fields.get("stripe_id", "").strip():
             status = status_for(error)
             return visit.back(f"Not settled. {error}", status, **typed(visit.fields, "stripe_id"))
+    if request.paid_again:
+        return visit.back("It has been paid twice. Check both payments in Stripe.", 409)
     if request.resolution is None:
         return visit.back("Stripe has answered, and its word stands.")
     if request.status != ending:

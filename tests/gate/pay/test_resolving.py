@@ -91,6 +91,57 @@ def test_one_payment_settles_only_one_request(world):
     assert world.status(second) == "unknown"
 
 
+@pytest.mark.parametrize("swept", [False, True])
+def test_a_payment_by_hand_beside_the_gates_own_is_recorded_as_a_second(world, swept):
+    world.stripe.faults.append(Fault.DROP)
+    lost = world.submit().json["id"]
+    by_hand = world.books.refund(world.charge, amount=24000)["id"]
+    if swept:
+        world.sweep(after=MINUTE)
+
+    settled = [settle(world, lost, "executed", by_hand) for _ in range(2)][-1]
+
+    assert (settled.status, settled.paid_again) == (Status.EXECUTED, by_hand)
+    assert settled.stripe_id not in (None, by_hand)
+    assert [r["event"] for r in world.receipts(lost)].count("request.paid_again") == 1
+    assert [by_hand in mail.text for mail in world.mail if "twice" in mail.subject] == [True]
+    assert world.refunded() == 48000
+
+
+def test_naming_the_gates_own_payment_is_no_second_one(world):
+    lost = unknown_payout(world, Fault.FAIL)
+
+    settled = settle(world, lost, "executed", made(world, "payout")[0]["id"])
+
+    assert (settled.status, settled.paid_again) == (Status.EXECUTED, None)
+
+
+def test_a_payment_by_hand_stands_in_for_the_gates_own_that_failed(world):
+    lost = unknown_payout(world, Fault.FAIL)
+    (own,) = made(world, "payout")
+    world.books.fail_later(own["id"])
+    by_hand = world.books.payout(own["amount"], "usd", destination=own["destination"])["id"]
+
+    settle(world, lost, "executed", by_hand)
+    world.deliver_events()
+    world.sweep(after=MINUTE, times=2)
+
+    request = world.request(lost)
+    assert (request["status"], request["result"]["id"]) == ("executed", by_hand)
+    assert not any("twice" in mail.subject for mail in world.mail)
+
+
+def test_the_console_says_when_it_was_paid_twice(world):
+    world.stripe.faults.append(Fault.DROP)
+    lost = world.submit().json["id"]
+    by_hand = world.books.refund(world.charge, amount=24000)["id"]
+    reviewer = Visitor(world).sign_in()
+
+    page = reviewer.press(reviewer.open(f"/requests/{lost}"), "It was made", stripe_id=by_hand)
+
+    assert "It has been paid twice" in page.text
+
+
 def test_a_payout_to_another_bank_does_not_settle_it(world):
     lost = unknown_payout(world, Fault.FAIL_EARLY)
     elsewhere = world.books.payout(5000, "usd", destination="ba_other")["id"]
