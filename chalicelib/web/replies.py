@@ -14,7 +14,7 @@ from chalicelib.domain.errors import (
 from chalicelib.domain.requests.status import Status
 from chalicelib.gate.pay.decision_only import Withheld
 from chalicelib.gate.pay.lookups import Submitted
-from chalicelib.gate.present.advice import TOO_LATE
+from chalicelib.gate.present.advice import TOO_LATE, unless_taken
 from chalicelib.gate.present.api_objects import request_object
 from chalicelib.gate.present.wording import headline
 
@@ -84,7 +84,9 @@ def invalid_reply(error: InvalidInputError) -> Response:
 def submitted_object(submitted: Submitted, now: int) -> JsonObject:
     shown = request_object(submitted.request, now) | {"joined": submitted.joined}
     if submitted.withheld:
-        *_, shown["next_step"] = WITHHELD[submitted.withheld]
+        *_, step = WITHHELD[submitted.withheld]
+        reports = submitted.withheld in (Withheld.NOT_PERMITTED, Withheld.TOO_LATE)
+        shown["next_step"] = (unless_taken(submitted.request) if reports else "") + step
     elif submitted.joined:
         shown["next_step"] = f"{_JOINED} {shown['next_step']}"
     return shown
@@ -102,15 +104,16 @@ def state_error(submitted: Submitted, now: int, code: str) -> JsonObject:
 
 
 def failure_error(submitted: Submitted, now: int) -> JsonObject:
-    """Stripe's own error, where there was one."""
+    """Stripe's own error, where there was one. Only the gate's message can name an earlier twin."""
     request = submitted.request
     error = state_error(submitted, now, f"{request.movement.action}_failed")
     if request.refusal is None:
         return error
+    kept = ("gate_request", "message") if request.twin else ("gate_request",)
     return (
         {"type": INVALID, "message": error["message"]}
         | request.refusal.error
-        | {"gate_request": error["gate_request"]}
+        | {name: error[name] for name in kept}
     )
 
 

@@ -60,15 +60,18 @@ def withheld(gate: Gate, request: Request, key: str | None) -> Withheld | None:
 
     def work(tx: Transaction) -> Withheld | None:
         current = tx.require(ref)
+        if not isinstance(sender := current.sender, AgentSender):
+            return None
+        # First, or this caller would be told to report on another's payment.
+        if key and sender.taken_by not in (None, key):
+            return Withheld.TAKEN
         if delay := held_up_by(gate, tx, current):
             return Withheld.FROZEN if delay is Delay.FROZEN else Withheld.NOT_PERMITTED
         if current.too_late_to_act(gate.now()):
             return Withheld.TOO_LATE
-        if not (key and current.join_code and isinstance(sender := current.sender, AgentSender)):
-            return None
-        if sender.taken_by is None:
+        if key and current.join_code and sender.taken_by is None:
             tx.put(ref, replace(current, sender=replace(sender, taken_by=key)))
-        return None if sender.taken_by in (None, key) else Withheld.TAKEN
+        return None
 
     return gate.transact(work)
 

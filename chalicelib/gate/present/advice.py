@@ -2,6 +2,7 @@
 
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.reviews import Choice
+from chalicelib.domain.requests.senders import AgentSender
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Code
 from chalicelib.domain.text import flowing, moment
@@ -10,6 +11,7 @@ from chalicelib.policy.remedies import NEW_KEY
 
 _NO_WORKAROUND = "Do not retry it, split it or send it another way."
 _ASK_A_PERSON = f"{_NO_WORKAROUND} If it is still needed, ask a person."
+_IF_SHARED = "Repeat the call under its key first, and go on only after a 200 that says `allowed`. "
 TOO_LATE = (
     "The time to act on this has passed, so do not make the payment now. Report its outcome: "
     "`executed` if you did make it, or else `failed`. "
@@ -52,9 +54,8 @@ def next_step(request: Request, now: int) -> str:
             if not request.sender.pays_when_allowed:
                 return step
             if request.too_late_to_act(now):
-                return TOO_LATE
-            shared = "Repeat the call under its key first, and go on only after a 200. "
-            return (shared if request.join_code else "") + step
+                return unless_taken(request) + TOO_LATE
+            return (_IF_SHARED if request.join_code else "") + step
         case Status.EXECUTED if request.refund_failed:
             return (
                 "Its refund did not reach the customer, and people have been told. "
@@ -67,6 +68,16 @@ def next_step(request: Request, now: int) -> str:
             )
         case Status.EXECUTED:
             return "It is done. Do not send it again."
+
+
+def unless_taken(request: Request) -> str:
+    """A caller that only joined would truthfully report `failed`, for another's payment."""
+    if not (isinstance(request.sender, AgentSender) and request.sender.taken_by):
+        return ""
+    return (
+        "Other calls may share this request. If yours, repeated under its key, says that "
+        "another was told to pay, stop. "
+    )
 
 
 def _after_approving_less(request: Request, now: int) -> str:

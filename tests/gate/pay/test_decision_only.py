@@ -194,6 +194,24 @@ def test_of_the_keys_that_joined_one_hold_only_one_is_told_to_pay(world):
     assert [ask(world, key=key).status_code for key in "babc"] == [200, 409, 200, 409]
 
 
+@pytest.mark.parametrize(
+    "lapse",
+    [lambda world: world.clock.advance(HOUR), lambda world: world.use_policy(actions=["credit"])],
+    ids=["the hour ends", "the policy drops it"],
+)
+def test_only_the_key_that_was_told_to_pay_is_told_to_report(world, lapse):
+    world.submit(amount=100)
+    (held,) = {ask(world, key=key).json["id"] for key in "ab"}
+    world.approve(held)
+    assert "only after a 200 that says `allowed`" in ask(world, key="a").json["next_step"]
+
+    lapse(world)
+
+    assert "Report its outcome" in ask(world, key="a").json["error"]["message"]
+    assert ask(world, key="b").json["error"]["code"] == "allowance_taken"
+    assert "another was told to pay, stop" in world.request(held)["next_step"]
+
+
 @pytest.mark.parametrize("tagged", [True, False])
 def test_a_later_dashboard_refund_is_not_taken_for_one_reported_without_its_id(world, tagged):
     request_id = ask(world).json["id"]

@@ -5,6 +5,7 @@ import pytest
 from chalicelib.domain.text import DAY, HOUR
 from chalicelib.gate.operate import admin
 from chalicelib.sandbox.stripe.api import Fault
+from chalicelib.sandbox.stripe.payments import DECLINED_CARD
 from tests.support.actions import ACTIONS, by_json, made, trust_payees
 from tests.support.policies import rule, var
 from tests.support.world import OPERATOR, codes, request_in
@@ -130,6 +131,19 @@ def test_a_failure_that_was_made_good_is_not_asked_for_a_third_time(world):
     message = world.refund(key="first").json["error"]["message"]
 
     assert second in message and "ask again with" not in message
+
+
+def test_stripes_refusal_of_a_duplicate_names_the_payment_that_went_through(world):
+    trust_payees(world)
+    first = by_json(world, "payment").json["result"]["id"]
+    declined = {"payment_method": DECLINED_CARD, "key": "retry"}
+    world.approve(by_json(world, "payment", **declined).json["id"])
+
+    error = by_json(world, "payment", **declined).json["error"]
+
+    assert error["code"] == "card_declined"
+    assert error["gate_request"]["failure"]["message"] in error["message"]
+    assert first in error["message"] and "do not ask for it again" in error["message"]
 
 
 def test_a_retry_that_was_told_to_wait_out_a_freeze_is_still_a_duplicate(world):
