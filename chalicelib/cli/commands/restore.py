@@ -86,4 +86,7 @@ def _explain(done: Restoration, at: int) -> None:
             "acted on another in the gap, run this again with --account ID.",
             "yellow",
         )
-    say("The gate is frozen. Repeat the gap's revocations and rejections, then: payonce unfreeze")
+    say(
+        "The gate is frozen. Repeat the gap's key rotations, revocations, agents' freezes, changes "
+        "to agents and reviewers, rejections and erasures. Then: payonce unfreeze"
+    )

@@ -44,7 +44,11 @@ def secrets(site: Site) -> Iterator[Finding]:
         return
     head = log_head(site.gate)
     if head and head.public_key != public_key:
-        yield failed("signing_key is not the key that signed the log.", _RESTORE)
+        yield failed(
+            "signing_key is not the key that signed the log.",
+            "If you replaced it on purpose, keep it: this passes once the next receipt is sealed. "
+            f"If not: {_RESTORE}",
+        )
     yield ok(f"Receipts are signed with the key {public_key}.")
 
 

@@ -74,7 +74,7 @@ def sweeper(site: Site) -> Iterator[Finding]:
     if now - heartbeat.at > SILENT_SECONDS:
         yield failed(f"It last ran {ago(heartbeat.at, now)}, and should run each minute.", logs)
         return
-    resolve = "payonce requests list --status unknown, then payonce requests resolve"
+    resolve = "payonce requests list --status unknown (or executing), then payonce requests resolve"
     for count, noun, state, fix in (
         (heartbeat.stuck_requests, "request", "without an outcome", resolve),
         (heartbeat.undelivered_mail, "mail", "undelivered", logs),

@@ -39,7 +39,8 @@ ALARMS = (
     Alarm(
         "StuckRequests",
         Metric.STUCK_REQUESTS,
-        f"A request has had no outcome for {_LONG}. Run `payonce requests list --status unknown`.",
+        f"A request has had no outcome for {_LONG}. "
+        "Run `payonce requests list` with `--status unknown`, and with `--status executing`.",
     ),
     Alarm("UndeliveredMail", Metric.UNDELIVERED_MAIL, f"Mail was owed for {_LONG}. {_DOCTOR}"),
     Alarm(

@@ -188,7 +188,7 @@ def test_a_table_that_was_restored_from_before_the_index_is_given_it(patient):
 def test_the_secret(patient):
     patient.account.change_secret(signing_key="ab" * 32, stripe_key="pk_test_1", webhook_secret="")
     patient.expect(
-        "secrets failed: .* not the key that signed the log",
+        "secrets failed: .* not the key that signed the log.* on purpose, keep it",
         "stripe_key failed: .* --replace stripe-key",
         f"webhook failed: No signing secret.*{STRIPE_WEBHOOK_PATH}",
     )
