@@ -18,7 +18,7 @@ from chalicelib.domain.requests.reviews import Choice, Review, ReviewSnapshot
 from chalicelib.domain.requests.senders import Delay, GateSender, Lease, Sender, Sending
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Decision, Quorum, Verdict
-from chalicelib.domain.stripe.objects import StripeCall, StripeReply, flatten
+from chalicelib.domain.stripe.objects import StripeCall, StripeObject, StripeReply, flatten
 
 MAX_NOTE_CHARS = 2000
 
@@ -291,6 +291,24 @@ class Request:
 
     def too_late_to_act(self, now: int) -> bool:
         return self.status is Status.ALLOWED and now >= (self.sender.act_by or now + 1)
+
+    @property
+    def seems_made_by_hand(self) -> bool:
+        """It is in doubt, and the last look at Stripe found a like payment from outside."""
+        delay = self.sending.delay if self.sending and self.status is Status.UNKNOWN else None
+        return delay is Delay.MADE_BY_HAND
+
+    def could_be_paid_by(self, made: JsonObject) -> bool:
+        """Whether an object is a standing payment like this one, and no other request's."""
+        action, movement, money = self.action, self.movement, self.movement.money
+        wanted = {"currency": money.currency, **action.search_filter(movement)}
+        return (
+            made.get("amount") in (money.amount, -money.amount)
+            and all(made.get(field) == value for field, value in wanted.items())
+            and action.same_target(str(made.get("destination") or movement.target), movement.target)
+            and not action.has_failed(made)
+            and StripeObject.model_validate(made).request_id in (None, self.id)
+        )
 
     def leased_to(self, lease: str) -> bool:
         return self.sending is not None and self.sending.lease == lease

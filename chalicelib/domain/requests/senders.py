@@ -33,6 +33,7 @@ class Delay(StrEnum):
     KEY_REFUSED = "key_refused"
     NOT_PRICED = "not_priced"
     RATE_LIMITED = "rate_limited"
+    MADE_BY_HAND = "made_by_hand"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

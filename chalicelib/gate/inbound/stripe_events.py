@@ -116,7 +116,7 @@ def _attend_to_target(gate: Gate, mentioned: Mentioned) -> None:
     entries = [entry for history in histories for entry in history.entries]
     for entry in entries:
         unknown = entry.status is Status.UNKNOWN
-        if unknown and (made := find_result(gate, find_request(gate, entry.id))):
+        if unknown and (made := find_result(gate, find_request(gate, entry.id)).own):
             gate.transact(partial(_settle, gate, entry.id, made))
             deliver_now(gate, entry.id)
     recheck(gate, mentioned.id, _holds_among(entries))

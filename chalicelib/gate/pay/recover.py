@@ -40,7 +40,7 @@ def recover(gate: Gate, request_id: str) -> None:
     # Asked for once, though both checks may want it.
     read = cache(partial(_read_subject, gate, request))
     if request.recovery_point in (RecoveryPoint.IN_DOUBT, RecoveryPoint.WATCHED):
-        request = _look(gate, request)
+        request = _look(gate, request, lease)
     elif request.action.shows_others:
         request = _unless_made_by_hand(gate, request, lease, read())
     if request.leased_to(lease) and request.action.repriced and request.status.in_flight:
@@ -144,15 +144,18 @@ def _unless_changed(gate: Gate, request: Request, lease: str, subject: Subject |
     return gate.transact(work) if grown or subject.impossible else request
 
 
-def _look(gate: Gate, request: Request) -> Request:
+def _look(gate: Gate, request: Request, lease: str) -> Request:
+    """If the first send was lost and somebody has paid by hand, a second would pay twice."""
     ref, began = records.request(request.id), gate.now()
     try:
-        made = find_result(gate, request)
+        found = find_result(gate, request)
     except (UnavailableError, InvalidInputError) as error:
         log.warning("could not look for the result of %s: %s", request.id, error)
-        return request
-    if made:
-        made = abandon_if_stalled(gate, request, made)
+        still = request.seems_made_by_hand
+        return put_off(gate, request, lease, Delay.MADE_BY_HAND) if still else request
+    if found.by_hand and request.status is Status.UNKNOWN:
+        return put_off(gate, request, lease, Delay.MADE_BY_HAND)
+    made = found.own and abandon_if_stalled(gate, request, found.own)
 
     def work(tx: Transaction) -> Request:
         current = settle(gate, tx, tx.require(ref), made) if made else tx.require(ref)

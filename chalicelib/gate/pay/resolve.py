@@ -71,7 +71,7 @@ def resolve(
 def _search(gate: Gate, request: Request) -> tuple[JsonObject | None, bool]:
     """The request's own object if it has ended, and whether Stripe could be searched for it."""
     try:
-        found = find_result(gate.within(gate.time_left() / 2), request)
+        found = find_result(gate.within(gate.time_left() / 2), request).own
     except (UnavailableError, InvalidInputError) as error:
         log.warning("could not search Stripe for %s: %s", request.id, error)
         return None, False
@@ -128,16 +128,7 @@ def _named_object(gate: Gate, request: Request, stripe_id: str) -> JsonObject:
         raise InvalidInputError(
             f"The gate could not check {stripe_id}. {error} Try again, or leave the id out."
         ) from None
-    money, amount = request.movement.money, made.get("amount")
-    wanted = {"currency": money.currency, **request.action.search_filter(request.movement)}
-    payee = str(made.get("destination") or request.movement.target)
-    if (
-        amount not in (money.amount, -money.amount)
-        or any(made.get(field) != value for field, value in wanted.items())
-        or not request.action.same_target(payee, request.movement.target)
-        or request.action.has_failed(made)
-        or StripeObject.model_validate(made).request_id not in (None, request.id)
-    ):
+    if not request.could_be_paid_by(made):
         raise InvalidInputError(
             f"{stripe_id} is not a standing {request.movement} to {request.movement.target} "
             "that was made outside the gate. Check the id."

@@ -32,6 +32,7 @@ DELAYS = {
     Delay.KEY_REFUSED: "Stripe refuses the gate's own key, which an operator must mend",
     Delay.NOT_PRICED: "Stripe could not be asked for its price",
     Delay.RATE_LIMITED: "Stripe is rate limiting",
+    Delay.MADE_BY_HAND: "a payment like it has been made outside the gate",
 }
 
 
@@ -120,6 +121,11 @@ def how_to_check(request: Request) -> str:
         if trying
         else "The gate will not send it again."
     )
+    if request.seems_made_by_hand:
+        patience = (
+            f"The gate has stopped sending it, because {DELAYS[Delay.MADE_BY_HAND]}. "
+            "If that was in its place, say that it was made, and give that payment's id."
+        )
     if request.action.account:
         patience += f" It is on the account {request.action.account}."
     if request.action.collection:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, islice
 
@@ -116,35 +116,50 @@ def look_up_payee(gate: Gate, action: Action) -> Payee | None:
         return Payee("Stripe could not be asked who this is.")
 
 
-def find_result(gate: Gate, request: Request) -> JsonObject | None:
-    """What this request made. Finding nothing proves nothing. Raises if it could not search.
+@dataclass(frozen=True, slots=True)
+class Found:
+    own: JsonObject | None = None
+    # In its absence, a like payment has been made outside the gate since it was asked for.
+    by_hand: bool = False
 
-    Stripe lists the newest first, so on a busy account the moment of the send is searched by
-    itself, and then the hours in which it may have been sent again.
-    """
+
+def find_result(gate: Gate, request: Request) -> Found:
+    """What this request made. Finding nothing proves nothing. Raises if it could not search."""
     stripe, action = Reader(gate.on_account(request.action.account)), request.action
     if not action.collection:
-        return action.read_effect(stripe, request.id)
+        return Found(action.read_effect(stripe, request.id))
+    by_hand = False
+    for made in _candidates(stripe, request, gate.now()):
+        if StripeObject.model_validate(made).request_id == request.id:
+            return Found(made)
+        by_hand = by_hand or (request.could_be_paid_by(made) and _is_news(request, made))
+    return Found(by_hand=by_hand)
 
-    def tagged(start: int, end: int | None, most: int | None = None) -> JsonObject | None:
-        made = islice(action.made_between(stripe, request.movement, start, end), most)
-        return next(
-            (m for m in made if StripeObject.model_validate(m).request_id == request.id), None
-        )
 
+def _candidates(stripe: Reader, request: Request, now: int) -> Iterator[JsonObject]:
+    """Stripe lists the newest first, so on a busy account the moment of the send is searched by
+    itself, and then the hours in which it may have been sent again.
+    """
+    made_between = partial(request.action.made_between, stripe, request.movement)
     sent_at = request.first_sent_at
     start = sent_at - CLOCK_SLACK_SECONDS
     for end in (sent_at + CLOCK_SLACK_SECONDS, sent_at + CLOCK_SLACK_SECONDS + RESEND_FOR_SECONDS):
         # One charge has few refunds, however busy its account is.
-        if end >= gate.now() or action.on_charge:
-            return tagged(start, None)
-        if found := tagged(start, end):
-            return found
+        if end >= now or request.action.on_charge:
+            yield from made_between(start, None)
+            return
+        yield from made_between(start, end)
         start = end
     # Only a 500 that Stripe completed very late would be here, and its webhook tells of it too.
     with suppress(UnavailableError):
-        return tagged(start, None, _MAX_LATE_OBJECTS)
-    return None
+        yield from islice(made_between(start, None), _MAX_LATE_OBJECTS)
+
+
+def _is_news(request: Request, made: JsonObject) -> bool:
+    """Neither the policy nor a reviewer can have weighed it."""
+    shown = [related.entry.stripe_id for related in request.snapshot.related]
+    created = made.get("created")
+    return isinstance(created, int) and created >= request.created and made.get("id") not in shown
 
 
 def result_as_asked(

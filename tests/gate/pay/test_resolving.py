@@ -1,13 +1,16 @@
 """A person can always settle an unknown outcome, and the record says on what evidence."""
 
+from dataclasses import replace
+
 import pytest
 
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.text import DAY, HOUR, MINUTE
+from chalicelib.gate.core import records
 from chalicelib.gate.pay.resolve import resolve
 from chalicelib.sandbox.stripe.api import Fault
-from tests.support.actions import by_json, made, trust_payees
+from tests.support.actions import ACTIONS, by_json, made, trust_payees
 from tests.support.visitor import Visitor
 from tests.support.world import OPERATOR
 
@@ -106,6 +109,64 @@ def test_a_payment_by_hand_beside_the_gates_own_is_recorded_as_a_second(world, s
     assert [r["event"] for r in world.receipts(lost)].count("request.paid_again") == 1
     assert [by_hand in mail.text for mail in world.mail if "twice" in mail.subject] == [True]
     assert world.refunded() == 48000
+
+
+def test_a_lost_refund_is_not_sent_again_once_it_has_been_made_by_hand(world):
+    world.stripe.faults.append(Fault.LOSE)
+    lost = world.submit().json["id"]
+    by_hand = world.books.refund(world.charge, amount=24000)["id"]
+
+    world.sweep(after=5 * MINUTE, times=2)
+    world.stripe.refuse_key(403, "GET")
+    world.sweep(after=HOUR, times=2)
+    world.stripe.accept_key()
+
+    assert (world.status(lost), world.refunded()) == ("unknown", 24000)
+    assert any("has stopped sending it" in mail.text for mail in world.mail)
+    assert settle(world, lost, "executed", by_hand).stripe_id == by_hand
+    world.sweep(after=HOUR, times=2)
+    assert world.refunded() == 24000
+
+
+@pytest.mark.parametrize("action", ACTIONS)
+def test_nor_is_any_other_payment(world, action):
+    trust_payees(world)
+    world.stripe.faults.append(Fault.LOSE)
+    lost = by_json(world, action).json["id"]
+    call = world.gate.read(records.request(lost)).call
+    untagged = replace(call, params="&".join(p for p in call.params.split("&") if lost not in p))
+    assert world.gate.stripe.send(untagged, timeout_seconds=5).ok
+
+    world.sweep(after=5 * MINUTE, times=2)
+
+    assert (world.status(lost), made(world, action)) == ("unknown", [])
+
+
+def test_it_is_sent_again_if_the_payment_by_hand_fails(world):
+    world.stripe.faults.append(Fault.LOSE)
+    lost = world.submit().json["id"]
+    by_hand = world.books.refund(world.charge, amount=24000)["id"]
+    world.sweep(after=MINUTE)
+
+    world.books.fail_later(by_hand)
+    world.sweep(after=HOUR)
+
+    assert (world.status(lost), world.refunded()) == ("executed", 24000)
+
+
+def test_neither_another_amount_nor_a_refund_that_the_reviewer_saw_stops_it(world):
+    held = world.held(30000, charge=(charge := world.new_charge(amount=100_000)))
+    world.clock.advance(MINUTE)
+    world.books.refund(charge, amount=30000)
+    world.deliver_events()
+    world.stripe.faults.append(Fault.LOSE)
+    world.approve(held)
+    assert world.status(held) == "unknown"
+    world.books.refund(charge, amount=100)
+
+    world.sweep(after=MINUTE)
+
+    assert world.status(held) == "executed"
 
 
 def test_naming_the_gates_own_payment_is_no_second_one(world):
