@@ -96,6 +96,8 @@ class Action(Params, ABC):
     fact_groups: ClassVar[tuple[str, ...]] = ()
     # Whether its amount cannot be pinned in the call, and so is read again before each send.
     repriced: ClassVar[bool] = False
+    # The sign of the `amount` in Stripe's object.
+    sign: ClassVar[int] = 1
     # Whether its amount changes by the second, and so cannot tell one request from another.
     drifts: ClassVar[bool] = False
     # Whether a reviewer may approve less, which `for_less` then puts in its `amount`.

@@ -24,6 +24,7 @@ class Credit(Action):
     target_label = "Customer"
     purpose = "Credit a customer's balance, which their next invoice draws on."
     collection = "/v1/customers/{customer}/balance_transactions"
+    sign = -1
     other_routes = (Route(_ITEMS, optional=True, implies="invoice_item"),)
     stripe_object = "customer_balance_transaction"
     id_prefixes = ("cbtxn_", "ii_")

@@ -303,10 +303,10 @@ class Request:
         action, movement, money = self.action, self.movement, self.movement.money
         wanted = {"currency": money.currency, **action.search_filter(movement)}
         return (
-            made.get("amount") in (money.amount, -money.amount)
+            made.get("amount") == action.sign * money.amount
             and all(made.get(field) == value for field, value in wanted.items())
             and action.same_target(str(made.get("destination") or movement.target), movement.target)
-            and not action.has_failed(made)
+            and not (action.has_failed(made) or action.is_undecided(made))
             and StripeObject.model_validate(made).request_id in (None, self.id)
         )
 

@@ -39,9 +39,12 @@ def recover(gate: Gate, request_id: str) -> None:
         return
     # Asked for once, though both checks may want it.
     read = cache(partial(_read_subject, gate, request))
-    if request.recovery_point in (RecoveryPoint.IN_DOUBT, RecoveryPoint.WATCHED):
+    unsent = request.recovery_point not in (RecoveryPoint.IN_DOUBT, RecoveryPoint.WATCHED)
+    if not unsent:
         request = _look(gate, request, lease)
-    elif request.action.shows_others:
+    # A look lists only its own kind of object, and a credit note may be made good by a refund.
+    unseen = unsent or (request.status is Status.UNKNOWN and request.movement.split)
+    if unseen and request.leased_to(lease) and request.action.shows_others:
         request = _unless_made_by_hand(gate, request, lease, read())
     if request.leased_to(lease) and request.action.repriced and request.status.in_flight:
         request = _unless_changed(gate, request, lease, read())
@@ -98,7 +101,7 @@ def _read_subject(gate: Gate, request: Request) -> Subject | Delay:
 def _unless_made_by_hand(
     gate: Gate, request: Request, lease: str, read: Subject | Delay
 ) -> Request:
-    """While a first send waited, somebody may have lost patience and used the Dashboard."""
+    """While a send waited, somebody may have lost patience and used the Dashboard."""
     movement = request.movement
     subject = request.action.presumed_subject() if isinstance(read, Delay) else read
     file, split = subject.charge, movement.split
@@ -117,9 +120,21 @@ def _unless_made_by_hand(
         if not (by_hand and current.leased_to(lease)):
             return current
         remember_refunds(gate, tx, request.action, movement, file)
-        return _give_up(gate, tx, current)
+        stop = _hold_back if current.status is Status.UNKNOWN else _give_up
+        return stop(gate, tx, current)
 
     return gate.transact(work)
+
+
+def _hold_back(gate: Gate, tx: Transaction, request: Request) -> Request:
+    """If the first send was lost, a second would pay twice. If not, a later look will show it."""
+    assert request.sending
+    due_at = gate.now() + gate.timing.backoff_seconds(request.sending.recoveries)
+    sending = replace(request.sending, lease=None, due_at=due_at, delay=Delay.MADE_BY_HAND)
+    waiting = request.with_sending(sending)
+    tx.put(records.request(request.id), waiting)
+    # Whoever was asked before was told that the gate keeps trying, so they are asked again.
+    return ask_people(gate, tx, replace(waiting, escalated=request.seems_made_by_hand))
 
 
 def _unless_changed(gate: Gate, request: Request, lease: str, subject: Subject | Delay) -> Request:
@@ -145,24 +160,24 @@ def _unless_changed(gate: Gate, request: Request, lease: str, subject: Subject |
 
 
 def _look(gate: Gate, request: Request, lease: str) -> Request:
-    """If the first send was lost and somebody has paid by hand, a second would pay twice."""
     ref, began = records.request(request.id), gate.now()
     try:
         found = find_result(gate, request)
     except (UnavailableError, InvalidInputError) as error:
         log.warning("could not look for the result of %s: %s", request.id, error)
-        still = request.seems_made_by_hand
-        return put_off(gate, request, lease, Delay.MADE_BY_HAND) if still else request
-    if found.by_hand and request.status is Status.UNKNOWN:
+        if not request.seems_made_by_hand:
+            return request
         return put_off(gate, request, lease, Delay.MADE_BY_HAND)
     made = found.own and abandon_if_stalled(gate, request, found.own)
 
     def work(tx: Transaction) -> Request:
         current = settle(gate, tx, tx.require(ref), made) if made else tx.require(ref)
+        if found.by_hand and current.status is Status.UNKNOWN and current.leased_to(lease):
+            return _hold_back(gate, tx, current)
         # Only a look that Stripe has answered ends the watch.
         watched_enough = began > current.changed_at + WATCH_AFTER_RESOLVING_SECONDS
         if current.recovery_point is RecoveryPoint.WATCHED and watched_enough:
             tx.put(ref, current := current.with_sending(None))
         return current
 
-    return gate.transact(work) if made or request.resolution else request
+    return gate.transact(work) if made or found.by_hand or request.resolution else request

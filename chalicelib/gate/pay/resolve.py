@@ -14,7 +14,7 @@ from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.permission import check_may_act
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.state import Claim
-from chalicelib.gate.core.timing import POLL_SECONDS
+from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS, POLL_SECONDS
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import histories_of, record, recount
 from chalicelib.gate.notify.deliver import deliver_now
@@ -47,9 +47,8 @@ def resolve(
         current = tx.require(records.request(request_id))
         if found:
             current = settle(gate, tx, current, found)
-        if stripe_id and _was_made_as_another(current, stripe_id):
-            _claim(tx, current, stripe_id)
-            return paid_again(gate, tx, current, stripe_id, by)
+        if named and _was_made_as_another(current, stripe_id):
+            return _as_second(gate, tx, current, StripeObject.model_validate(named), by)
         if found or not current.status.unsettled or _lease_left(gate, current):
             return current
         if stripe_id:
@@ -86,6 +85,15 @@ def _was_made_as_another(request: Request, stripe_id: str | None) -> bool:
     return bool(known and stripe_id and known != stripe_id)
 
 
+def _as_second(
+    gate: Gate, tx: Transaction, request: Request, second: StripeObject, by: Actor
+) -> Request:
+    if second.created < request.created - CLOCK_SLACK_SECONDS:
+        raise InvalidInputError(f"{second.id} was made before {request.id}. Check the id.")
+    _claim(tx, request, second.id)
+    return paid_again(gate, tx, request, second.id, by)
+
+
 def _as_told(gate: Gate, tx: Transaction, request: Request, status: Status, by: Actor) -> Request:
     now, sending = gate.now(), request.sending
     if status is Status.EXECUTED:
@@ -105,9 +113,10 @@ def _claim(tx: Transaction, request: Request, stripe_id: str) -> None:
         e.id for h in histories for e in h.entries if e.stripe_id == stripe_id and not e.outside
     ]
     if others := {*owners, *([claim.request] if claim else [])} - {request.id}:
+        failed = f"If nothing else was paid for {request.id}, it failed."
         raise InvalidInputError(
             f"{stripe_id} is already on record as the payment for {min(others)}. "
-            f"If nothing else was paid for {request.id}, it failed."
+            + (failed if request.status.unsettled else "Check the id.")
         )
     tx.put(records.claim(stripe_id), Claim(request.id))
 

@@ -31,6 +31,9 @@ def settle(gate: Gate, tx: Transaction, request: Request, made: JsonObject) -> R
     another_object = request.stripe_id not in (None, made.get("id"))
     if request.action.is_undecided(made) or _done_by_another(tx, request, made):
         return request
+    # Of two payments, one is likely to be taken back on purpose. The other stands.
+    if request.paid_again and status is Status.FAILED:
+        return request
     told = request.resolution if was is Status.EXECUTED else None
     # With no search and no id, a person's `executed` was about the gate's own send.
     confirms = (

@@ -123,8 +123,8 @@ def how_to_check(request: Request) -> str:
     )
     if request.seems_made_by_hand:
         patience = (
-            f"The gate has stopped sending it, because {DELAYS[Delay.MADE_BY_HAND]}. "
-            "If that was in its place, say that it was made, and give that payment's id."
+            f"The gate has stopped sending it, because {DELAYS[Delay.MADE_BY_HAND]}, and will "
+            "go on only if that one fails. If that one was in its place, say that this was made."
         )
     if request.action.account:
         patience += f" It is on the account {request.action.account}."

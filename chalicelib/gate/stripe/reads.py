@@ -130,9 +130,10 @@ def find_result(gate: Gate, request: Request) -> Found:
         return Found(action.read_effect(stripe, request.id))
     by_hand = False
     for made in _candidates(stripe, request, gate.now()):
-        if StripeObject.model_validate(made).request_id == request.id:
+        known = StripeObject.model_validate(made)
+        if known.request_id == request.id:
             return Found(made)
-        by_hand = by_hand or (request.could_be_paid_by(made) and _is_news(request, made))
+        by_hand = by_hand or (request.could_be_paid_by(made) and _is_news(request, known))
     return Found(by_hand=by_hand)
 
 
@@ -155,11 +156,10 @@ def _candidates(stripe: Reader, request: Request, now: int) -> Iterator[JsonObje
         yield from islice(made_between(start, None), _MAX_LATE_OBJECTS)
 
 
-def _is_news(request: Request, made: JsonObject) -> bool:
+def _is_news(request: Request, made: StripeObject) -> bool:
     """Neither the policy nor a reviewer can have weighed it."""
-    shown = [related.entry.stripe_id for related in request.snapshot.related]
-    created = made.get("created")
-    return isinstance(created, int) and created >= request.created and made.get("id") not in shown
+    shown = (related.entry.stripe_id for related in request.snapshot.related)
+    return made.created >= request.created and made.id not in shown
 
 
 def result_as_asked(

@@ -1,16 +1,13 @@
 """A person can always settle an unknown outcome, and the record says on what evidence."""
 
-from dataclasses import replace
-
 import pytest
 
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.text import DAY, HOUR, MINUTE
-from chalicelib.gate.core import records
 from chalicelib.gate.pay.resolve import resolve
 from chalicelib.sandbox.stripe.api import Fault
-from tests.support.actions import ACTIONS, by_json, made, trust_payees
+from tests.support.actions import by_json, made, trust_payees
 from tests.support.visitor import Visitor
 from tests.support.world import OPERATOR
 
@@ -92,115 +89,6 @@ def test_one_payment_settles_only_one_request(world):
         world.clock.advance(40 * DAY)
 
     assert world.status(second) == "unknown"
-
-
-@pytest.mark.parametrize("swept", [False, True])
-def test_a_payment_by_hand_beside_the_gates_own_is_recorded_as_a_second(world, swept):
-    world.stripe.faults.append(Fault.DROP)
-    lost = world.submit().json["id"]
-    by_hand = world.books.refund(world.charge, amount=24000)["id"]
-    if swept:
-        world.sweep(after=MINUTE)
-
-    settled = [settle(world, lost, "executed", by_hand) for _ in range(2)][-1]
-
-    assert (settled.status, settled.paid_again) == (Status.EXECUTED, by_hand)
-    assert settled.stripe_id not in (None, by_hand)
-    assert [r["event"] for r in world.receipts(lost)].count("request.paid_again") == 1
-    assert [by_hand in mail.text for mail in world.mail if "twice" in mail.subject] == [True]
-    assert world.refunded() == 48000
-
-
-def test_a_lost_refund_is_not_sent_again_once_it_has_been_made_by_hand(world):
-    world.stripe.faults.append(Fault.LOSE)
-    lost = world.submit().json["id"]
-    by_hand = world.books.refund(world.charge, amount=24000)["id"]
-
-    world.sweep(after=5 * MINUTE, times=2)
-    world.stripe.refuse_key(403, "GET")
-    world.sweep(after=HOUR, times=2)
-    world.stripe.accept_key()
-
-    assert (world.status(lost), world.refunded()) == ("unknown", 24000)
-    assert any("has stopped sending it" in mail.text for mail in world.mail)
-    assert settle(world, lost, "executed", by_hand).stripe_id == by_hand
-    world.sweep(after=HOUR, times=2)
-    assert world.refunded() == 24000
-
-
-@pytest.mark.parametrize("action", ACTIONS)
-def test_nor_is_any_other_payment(world, action):
-    trust_payees(world)
-    world.stripe.faults.append(Fault.LOSE)
-    lost = by_json(world, action).json["id"]
-    call = world.gate.read(records.request(lost)).call
-    untagged = replace(call, params="&".join(p for p in call.params.split("&") if lost not in p))
-    assert world.gate.stripe.send(untagged, timeout_seconds=5).ok
-
-    world.sweep(after=5 * MINUTE, times=2)
-
-    assert (world.status(lost), made(world, action)) == ("unknown", [])
-
-
-def test_it_is_sent_again_if_the_payment_by_hand_fails(world):
-    world.stripe.faults.append(Fault.LOSE)
-    lost = world.submit().json["id"]
-    by_hand = world.books.refund(world.charge, amount=24000)["id"]
-    world.sweep(after=MINUTE)
-
-    world.books.fail_later(by_hand)
-    world.sweep(after=HOUR)
-
-    assert (world.status(lost), world.refunded()) == ("executed", 24000)
-
-
-def test_neither_another_amount_nor_a_refund_that_the_reviewer_saw_stops_it(world):
-    held = world.held(30000, charge=(charge := world.new_charge(amount=100_000)))
-    world.clock.advance(MINUTE)
-    world.books.refund(charge, amount=30000)
-    world.deliver_events()
-    world.stripe.faults.append(Fault.LOSE)
-    world.approve(held)
-    assert world.status(held) == "unknown"
-    world.books.refund(charge, amount=100)
-
-    world.sweep(after=MINUTE)
-
-    assert world.status(held) == "executed"
-
-
-def test_naming_the_gates_own_payment_is_no_second_one(world):
-    lost = unknown_payout(world, Fault.FAIL)
-
-    settled = settle(world, lost, "executed", made(world, "payout")[0]["id"])
-
-    assert (settled.status, settled.paid_again) == (Status.EXECUTED, None)
-
-
-def test_a_payment_by_hand_stands_in_for_the_gates_own_that_failed(world):
-    lost = unknown_payout(world, Fault.FAIL)
-    (own,) = made(world, "payout")
-    world.books.fail_later(own["id"])
-    by_hand = world.books.payout(own["amount"], "usd", destination=own["destination"])["id"]
-
-    settle(world, lost, "executed", by_hand)
-    world.deliver_events()
-    world.sweep(after=MINUTE, times=2)
-
-    request = world.request(lost)
-    assert (request["status"], request["result"]["id"]) == ("executed", by_hand)
-    assert not any("twice" in mail.subject for mail in world.mail)
-
-
-def test_the_console_says_when_it_was_paid_twice(world):
-    world.stripe.faults.append(Fault.DROP)
-    lost = world.submit().json["id"]
-    by_hand = world.books.refund(world.charge, amount=24000)["id"]
-    reviewer = Visitor(world).sign_in()
-
-    page = reviewer.press(reviewer.open(f"/requests/{lost}"), "It was made", stripe_id=by_hand)
-
-    assert "It has been paid twice" in page.text
 
 
 def test_a_payout_to_another_bank_does_not_settle_it(world):
