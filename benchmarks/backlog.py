@@ -11,19 +11,19 @@ from benchmarks.lambdas import Lambdas
 from benchmarks.rig import OPERATOR, Figure, new_charge, refund, under_one_budget
 from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.identity.reviewers import Method
+from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.domain.requests.entry import Entry
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.reviews import Choice
 from chalicelib.domain.stripe.objects import StripeCall, StripeReply
 from chalicelib.domain.text import HOUR, MINUTE
-from chalicelib.domain.windows.history import History
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.ports import Change, Effect, Index, Row
 from chalicelib.gate.core.records import Lane
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.inbound.stripe_events import Event, on_event
-from chalicelib.gate.journal.changes import histories_of
+from chalicelib.gate.journal.ledgers import ledger_of
 from chalicelib.gate.operate import admin
 from chalicelib.gate.operate.reviewers import add_reviewer
 from chalicelib.gate.operate.sealing import seal_receipts
@@ -204,12 +204,11 @@ def _reply_to_a_hold(count: int, ses_seconds: float | None = None) -> tuple[floa
 
 
 def _holds_on_one_charge(model: Lambdas, charge: str, count: int) -> list[Request]:
-    """Each is made with no history, since making them on a growing one takes half a minute."""
+    """Each is made with an empty ledger, since making them on a growing one takes half a minute."""
 
     def file(entries: tuple[Entry, ...], tx: Transaction) -> None:
-        for ref in histories_of(holds[0].action, holds[0].movement):
-            tx.load(ref)
-            tx.put(ref, History(entries))
+        tx.load(ref := ledger_of(holds[0]))
+        tx.put(ref, Ledger(entries))
 
     gate, holds = model.at_once, []
     for number in range(count):

@@ -1,4 +1,4 @@
-"""A refund to a customer whose history is full, under three budgets, against one to a new one."""
+"""A refund to a customer whose ledger is full, under three budgets, against one to a new one."""
 
 import json
 from collections.abc import Iterator
@@ -9,10 +9,10 @@ from benchmarks.model import Model
 from benchmarks.rig import POLICY, Figure, refund
 from chalicelib.adapters.policy_files import read_sources, shipped_directory
 from chalicelib.domain.actions.refund import Refund
+from chalicelib.domain.ledger.ledger import MAX_ENTRIES, Ledger
 from chalicelib.domain.money import Money
 from chalicelib.domain.requests.entry import Entry
 from chalicelib.domain.requests.status import Status
-from chalicelib.domain.windows.history import MAX_ENTRIES, History
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.operate.budget_upkeep import count_budgets
@@ -26,7 +26,7 @@ _BUDGETS = {per.upper(): {"per": per, **_AMPLE} for per in ("agent", "customer",
 def measure() -> Iterator[Figure]:
     model = Model()
     gate, key = model.new_gate()
-    # The default policy would hold a customer's fourth refund.
+    # The default policy would hold a refund that comes on top of so many.
     policy = json.loads(POLICY) | {"budgets": _BUDGETS, "disable": ["CUSTOMER_VELOCITY"]}
     sources = {"busy": json.dumps(policy).encode()}
     gate = replace(gate, policies=Library(sources, read_sources(shipped_directory())))
@@ -37,7 +37,7 @@ def measure() -> Iterator[Figure]:
     for number in range(2 * REFUNDS):
         charge, busy = f"ch_busy{number:020}", number % 2 == 1
         if busy:
-            _fill_history(gate, f"cus_{charge[3:]}")
+            _fill_ledger(gate, f"cus_{charge[3:]}")
         model.wait(0)
         model.trips.clear()
         model.charge_cpu, model.sends, began = True, 0, model.now()
@@ -52,7 +52,7 @@ def measure() -> Iterator[Figure]:
     yield Figure("  time, against a new customer", full / new, 1.1, detail=detail)
 
 
-def _fill_history(gate: Gate, customer: str) -> None:
+def _fill_ledger(gate: Gate, customer: str) -> None:
     """Each of another charge and amount, and within the last hour, so that none can be dropped."""
     entries = tuple(
         Entry(
@@ -66,4 +66,4 @@ def _fill_history(gate: Gate, customer: str) -> None:
         )
         for number in range(MAX_ENTRIES - 1)
     )
-    gate.transact(lambda tx: tx.put(records.customer_history(customer), History(entries)))
+    gate.transact(lambda tx: tx.put(records.customer_ledger(customer), Ledger(entries)))

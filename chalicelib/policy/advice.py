@@ -38,6 +38,9 @@ def _unguarded_duplicates(policy: Policy) -> Iterator[_Warning]:
     if bare := ", ".join(action for action in policy.file.actions if action not in guarded):
         advice = 'Keep those of "default", or hold when {"var": "prior.duplicate"}.'
         yield "rules", f"There is no duplicate rule for {bare}: a retry can be paid twice. {advice}"
+    elif "prior.repeat" not in policy.facts_read:
+        advice = 'Keep DUPLICATE_REPEAT of "default", or hold when {"var": "prior.repeat"}.'
+        yield "rules", f"No rule holds a retry that comes after the duplicate window. {advice}"
 
 
 def _rules_on_a_calls_amount(loaded: Loaded) -> Iterator[_Warning]:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from chalicelib.domain.actions import ActionName
 from chalicelib.domain.requests.verdict import FactValue, Verdict
 from chalicelib.policy.decide import decide
-from chalicelib.policy.facts import DUPLICATE_FACTS, WEEKDAYS, Facts, is_limit
+from chalicelib.policy.facts import WEEKDAYS, Facts, is_limit
 from chalicelib.policy.policy import Policy, Rule
 
 _OWN_METADATA = "metadata."
@@ -80,11 +80,13 @@ def explain_draft(
         f"{rule.reason.code} reads a fact that was not recorded, so it is left out."
         for rule in lacking
     ]
-    if draft.duplicate_window_seconds != then.duplicate_window_seconds:
-        caveats.append(
-            f"{' and '.join(sorted(DUPLICATE_FACTS))} are as they were found with a window of "
-            f"{then.file.duplicate_window}, not the draft's {draft.file.duplicate_window}."
-        )
+    for setting in ("duplicate_window", "repeat_window", "ticket_keys"):
+        was, would_be = (getattr(policy.file, setting) for policy in (then, draft))
+        if was != would_be:
+            caveats.append(
+                f"Earlier payments are as they were found with `{setting}` at {was}, "
+                f"not the draft's {would_be}."
+            )
     if draft.file.rates != then.file.rates:
         caveats.append("Totals over several currencies are at the old rates, not the draft's.")
     return Explanation(explained.verdict, steps, tuple(caveats))

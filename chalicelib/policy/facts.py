@@ -8,11 +8,13 @@ from typing import TypeAlias
 
 from chalicelib.domain.actions import ActionName
 from chalicelib.domain.actions.subject import Movement, Split, Subject
-from chalicelib.domain.money import Rates
+from chalicelib.domain.ledger.matcher import REPEATS
+from chalicelib.domain.ledger.precedent import Precedent
+from chalicelib.domain.money import Rates, Total
+from chalicelib.domain.requests.entry import Entry, Ground
 from chalicelib.domain.requests.verdict import FactValue
 from chalicelib.domain.stripe.objects import Charge, ChargeFile
-from chalicelib.domain.text import DAY
-from chalicelib.domain.windows.precedent import Precedent
+from chalicelib.domain.text import DAY, HOUR
 from chalicelib.domain.windows.usage import Usage
 
 Facts: TypeAlias = Mapping[str, FactValue]
@@ -37,7 +39,10 @@ class Situation:
     # What only this kind of action can tell; see `Action.facts`.
     own_facts: Mapping[str, str | bool]
     metadata: Mapping[str, str]
+    ticket: str
     precedent: Precedent
+    # What has gone back to the customer in 30 days.
+    returned: Total
     usage: Usage
     # The most that are open for the agent, the target or the customer.
     open_holds: int
@@ -69,7 +74,7 @@ class Situation:
 @lru_cache(maxsize=1)
 def _no_charge(now: int) -> ChargeFile:
     blank = Charge(id="", created=now, amount=0, amount_refunded=0, currency="")
-    return ChargeFile(blank, (), False)
+    return ChargeFile(blank, ())
 
 
 # None: there is no telling, so a rule that reads it holds the request.
@@ -92,6 +97,49 @@ def _own(name: str, *, always: bool = False) -> Fact:
 
 def _flag(name: str) -> Fact:
     return Fact(bool, lambda s: bool(s.own_facts.get(name)), rare=True)
+
+
+# The facts that the matcher settles, each with the grounds that make it true or add to it.
+GROUNDS = {
+    "prior.duplicate": {Ground.SAME_TARGET},
+    "prior.same_to_customer": {Ground.SAME_TO_CUSTOMER},
+    "prior.repeat": {*REPEATS},
+    "prior.rejected": {Ground.JUST_REJECTED},
+    "prior.refused": {Ground.REFUSED},
+    "customer.under_review": {Ground.UNDER_REVIEW},
+    "payee.under_review": {Ground.UNDER_REVIEW},
+    "customer.unreviewed_30d": {Ground.UNREVIEWED},
+    "invoice.given_back": {Ground.SAME_INVOICE},
+}
+
+
+def _matched(name: str) -> Fact:
+    return Fact(bool, lambda s: not GROUNDS[name].isdisjoint(s.precedent.found))
+
+
+def _under_review(s: Situation, *, money_back: bool) -> bool:
+    alike = s.movement.action.kind.returns_money == money_back
+    return alike and Ground.UNDER_REVIEW in s.precedent.found
+
+
+def of_prior(prior: Entry | None, on_its_ticket: bool, now: int) -> dict[str, FactValue]:
+    return {
+        "prior.amount": prior.money.amount if prior else 0,
+        "prior.age_hours": max(now - prior.at, 0) // HOUR if prior else 0,
+        "prior.by_hand": bool(prior and prior.outside),
+        "prior.same_ticket": on_its_ticket,
+    }
+
+
+def _prior(name: str, kind: type[FactValue]) -> Fact:
+    def read(s: Situation) -> FactValue:
+        return of_prior(s.precedent.prior, s.precedent.prior_on_its_ticket, s.timestamp)[name]
+
+    return Fact(kind, read, rare=True)
+
+
+def _customers_currency(s: Situation) -> str:
+    return (s.subject.customer and s.subject.customer.currency) or ""
 
 
 def _customers_age(s: Situation) -> int:
@@ -122,6 +170,7 @@ FACTS = {
     "refund_amount": Fact(int, lambda s: (s.movement.split or Split()).refunded, rare=True),
     "reverse_transfer": _flag("reverse_transfer"),
     "refund_application_fee": _flag("refund_application_fee"),
+    "ticket": Fact(str, lambda s: s.ticket, always=False),
     "rail": _own("rail"),
     "resource": _own("resource"),
     "merchant.name": _own("merchant.name"),
@@ -138,19 +187,25 @@ FACTS = {
     "customer.id": Fact(str, lambda s: s.movement.customer or ""),
     "customer.age_days": Fact(int, _customers_age, always=False),
     CHARGED: Fact(int, _charged, always=False),
-    "customer.count_30d": Fact(int, lambda s: s.precedent.customer_count),
-    "customer.returned_30d": Fact(int, lambda s: s.total(s.precedent.customer_returned)),
-    "customer.under_review": Fact(bool, lambda s: s.precedent.under_review),
+    "customer.currency": Fact(str, _customers_currency),
+    "customer.count_30d": Fact(int, lambda s: s.returned.count),
+    "customer.returned_30d": Fact(int, lambda s: s.total(s.returned.amounts)),
+    "customer.unreviewed_30d": Fact(int, lambda s: s.total(s.precedent.unreviewed)),
+    "customer.under_review": Fact(bool, partial(_under_review, money_back=True)),
+    "customer.dispute_open": Fact(bool, lambda s: s.precedent.disputed),
     "payee.new": Fact(bool, lambda s: s.movement.action.kind.has_payee and not s.payee_known),
+    "payee.under_review": Fact(bool, partial(_under_review, money_back=False)),
     "prior.in_flight": Fact(bool, lambda s: s.precedent.in_flight),
-    "prior.duplicate": Fact(bool, lambda s: s.precedent.duplicate),
-    "prior.same_to_customer": Fact(bool, lambda s: s.precedent.same_to_customer),
-    "prior.rejected": Fact(bool, lambda s: s.precedent.rejected),
+    **{name: _matched(name) for name in GROUNDS if name.startswith("prior.")},
+    **{name: _prior(name, type(blank)) for name, blank in of_prior(None, False, 0).items()},
+    "invoice.paid": Fact(int, lambda s: s.precedent.invoice_paid),
+    "invoice.given_back": Fact(int, lambda s: s.precedent.invoice_given_back),
     "charge.amount": Fact(int, lambda s: s.file.charge.amount),
     "charge.amount_refunded": Fact(int, lambda s: s.amount_refunded),
     "charge.refundable": Fact(int, lambda s: s.file.refundable(s.amount_refunded)),
     "charge.age_days": Fact(int, lambda s: s.days_since(s.file.charge.created)),
     "charge.dispute_open": Fact(bool, lambda s: s.file.dispute_open),
+    "charge.inquiry_open": Fact(bool, lambda s: s.file.inquiry_open),
     "charge.has_transfer": Fact(bool, lambda s: bool(s.file.charge.transfer_data), rare=True),
     "charge.application_fee": Fact(
         int, lambda s: s.file.charge.application_fee_amount or 0, rare=True
@@ -172,11 +227,13 @@ METADATA: dict[str, Callable[[Situation], Mapping[str, str]]] = {
 }
 
 # A rule that reads one of these is a duplicate rule.
-DUPLICATE_FACTS = frozenset({"prior.duplicate", "prior.same_to_customer"})
+DUPLICATE_FACTS = frozenset({"prior.duplicate", "prior.same_to_customer", "prior.repeat"})
 # What others did afterwards must not keep a hold from being approved.
 SETTLED_ON_ARRIVAL = (
     "prior.rejected",
+    "prior.refused",
     "customer.under_review",
+    "payee.under_review",
     "open_holds",
     "like_holds",
     "price_grew",
@@ -186,7 +243,8 @@ PRICED_FACTS = frozenset({"amount", "subscription.yearly_value"})
 _MONEY_FACTS = frozenset(
     {"amount", "agent.spent_24h", "customer.returned_30d", CHARGED}
     | {"charge.amount", "charge.amount_refunded", "charge.refundable", "charge.application_fee"}
-    | {"refund_amount", "subscription.yearly_value"}
+    | {"refund_amount", "subscription.yearly_value", "customer.unreviewed_30d", "prior.amount"}
+    | {"invoice.paid", "invoice.given_back"}
 )
 
 

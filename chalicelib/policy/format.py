@@ -16,6 +16,7 @@ from chalicelib.domain.actions import ActionName
 from chalicelib.domain.actions.call import Call
 from chalicelib.domain.documents import Json
 from chalicelib.domain.money import MAX_AMOUNT
+from chalicelib.domain.requests.entry import TICKET_KEYS
 from chalicelib.domain.requests.verdict import Code
 from chalicelib.policy.values import (
     Account,
@@ -26,6 +27,7 @@ from chalicelib.policy.values import (
     Currency,
     Duration,
     LimitName,
+    MetadataKey,
     Over,
     ParamName,
     Rate,
@@ -41,6 +43,8 @@ MAX_RULES = 500
 MAX_BUDGETS = 20
 MAX_EXAMPLES = 5000
 MAX_APPROVALS = 5
+# A ledger keeps a digest of each.
+MAX_TICKET_KEYS = 10
 
 # What a policy permits if it does not say. It never grows: an upgrade must grant no new action.
 _IMPLIED_ACTIONS = ("refund", "credit", "payout", "transfer", "payment", "external", "card")
@@ -235,8 +239,16 @@ class PolicyFile(_Model):
         description="Where review pages link to a request's ticket. In "
         '"https://help.example.com/tickets/{ticket}", {ticket} is that key of its metadata.',
     )
+    ticket_keys: list[MetadataKey] = Field(
+        default=[*TICKET_KEYS],
+        max_length=MAX_TICKET_KEYS,
+        description="The keys of a request's metadata that name the case in hand.",
+    )
     duplicate_window: Duration = Field(
         default="24h", description="How far back a payment counts as a duplicate: 1s to 30d."
+    )
+    repeat_window: Duration = Field(
+        default="30d", description="How far back a repeat or a rejection is recognised: 1s to 30d."
     )
     hold_expires_after: Duration = Field(
         default="72h", description="How long a hold waits for a reviewer: 1s to 30d."

@@ -8,8 +8,8 @@ from itertools import chain
 
 from chalicelib.domain.budgets.counts import Window
 from chalicelib.domain.errors import did_you_mean
+from chalicelib.domain.requests.entry import TICKET_KEYS
 from chalicelib.domain.text import quoted
-from chalicelib.domain.windows.periods import LONGEST_DUPLICATE_WINDOW_SECONDS
 from chalicelib.policy.budgets import Budget
 from chalicelib.policy.examples import faults_in
 from chalicelib.policy.format import MAX_BUDGETS, MAX_RULES, PolicyFile
@@ -91,9 +91,9 @@ class Library(Mapping[str, Policy]):
             raise PolicyError(*problems)
         self._policies = {name: one.policy for name, one in loaded.items()}
         self._stand_ins: dict[str, Policy] = {}
-        windows = (policy.duplicate_window_seconds for policy in self._policies.values())
-        # A command that loads no policies must not make a history forget what one could match.
-        self.longest_window_seconds = max(windows, default=LONGEST_DUPLICATE_WINDOW_SECONDS)
+        # Stripe's own objects are under no policy, so any policy's key names their ticket.
+        named = (key for policy in self._policies.values() for key in policy.file.ticket_keys)
+        self.ticket_keys = tuple(dict.fromkeys(named)) if self._policies else TICKET_KEYS
         self._sharing: dict[Window, set[str]] = {}
         for name, policy in self._policies.items():
             for budget in policy.budgets:

@@ -13,6 +13,7 @@ from chalicelib.domain.actions.subject import Movement
 from chalicelib.domain.documents import canonical
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.identity.reviewers import Method
+from chalicelib.domain.ledger.matcher import Windows
 from chalicelib.domain.money import Rates
 from chalicelib.domain.requests.verdict import Decision, Escalation, Quorum, Reason
 from chalicelib.domain.text import quoted
@@ -79,7 +80,7 @@ class Policy:
         # The name of a policy that an agent is bound to, but that is not there.
         self.stands_in_for = stands_in_for
         self.timezone = ZoneInfo(file.timezone)
-        self.duplicate_window_seconds = seconds_in(file.duplicate_window)
+        self.windows = Windows(seconds_in(file.duplicate_window), seconds_in(file.repeat_window))
         self.hold_lasts_seconds = seconds_in(file.hold_expires_after)
         self.facts_read = {name for rule in rules for name in rule.condition.reads}
         self.rates = Rates(file.rates)
@@ -104,6 +105,12 @@ class Policy:
     def reads_for(self, action: ActionName) -> set[str]:
         """The facts that its rules read of one action."""
         rules = (rule for rule in self.rules if action in rule.actions)
+        return {name for rule in rules for name in rule.condition.reads}
+
+    def reads_behind(self, reasons: Iterable[Reason]) -> set[str]:
+        """The facts that were read by the rules which gave these reasons."""
+        codes = {reason.code for reason in reasons}
+        rules = (rule for rule in self.rules if rule.reason.code in codes)
         return {name for rule in rules for name in rule.condition.reads}
 
     def budgets_read_for(self, action: ActionName) -> list[Budget]:

@@ -14,6 +14,7 @@ from enum import Enum
 from chalicelib.domain.actions.names import ACTIONS
 from chalicelib.domain.documents import Json
 from chalicelib.domain.errors import did_you_mean
+from chalicelib.domain.requests.entry import plain_ticket
 from chalicelib.domain.text import quoted
 from chalicelib.policy.facts import BUDGETS, FACTS, LIMITS, METADATA, WEEKDAYS, type_of
 
@@ -229,9 +230,11 @@ def _comparable(left: Term, right: Term) -> None:
 
 def impossible(fact: str, value: str) -> str | None:
     """Why a fact can never have this value, if it cannot."""
+    if fact == "ticket" and value != (plain := plain_ticket(value)):
+        return f"A ticket is read without capitals, spaces or a leading #: {quoted(plain)}."
     if fact in _CHOICES and value not in _CHOICES[fact]:
         return f"`{fact}` is never {quoted(value)}. Use: {', '.join(_CHOICES[fact])}."
-    if fact == "currency" and value != value.lower():
+    if fact in ("currency", "customer.currency") and value != value.lower():
         return f"Currencies are in lower case: {quoted(value.lower())}."
     return None
 

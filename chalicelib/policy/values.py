@@ -18,8 +18,8 @@ from chalicelib.domain.money import Money
 from chalicelib.domain.text import DAY, HOUR, MINUTE, quoted
 from chalicelib.domain.windows.periods import (
     LONGEST_BUDGET_SECONDS,
-    LONGEST_DUPLICATE_WINDOW_SECONDS,
     LONGEST_HOLD_SECONDS,
+    LONGEST_WINDOW_SECONDS,
 )
 
 _AMOUNT = r"[0-9]+(\.[0-9]+)?"
@@ -51,7 +51,7 @@ def minor_units(amounts: Mapping[str, str]) -> dict[str, int]:
 
 
 def _duration(text: str) -> str:
-    if not 0 < seconds_in(text) <= min(LONGEST_HOLD_SECONDS, LONGEST_DUPLICATE_WINDOW_SECONDS):
+    if not 0 < seconds_in(text) <= min(LONGEST_HOLD_SECONDS, LONGEST_WINDOW_SECONDS):
         raise ValueError("it must be between 1s and 30d")
     return text
 
@@ -142,6 +142,7 @@ RuleCode = Annotated[str, _like(_CODE, "TOO_OLD"), _shown_as(_CODE)]
 CallPattern = Annotated[str, _like(_CALL, "DELETE /v1/subscriptions/*"), _shown_as(_CALL)]
 Resource = Annotated[str, _like(_RESOURCE, "payment_intents"), _shown_as(_RESOURCE)]
 ParamName = Annotated[str, _like(r"\w+(\[\w+\])*", "address[city]")]
+MetadataKey = Annotated[str, _like(r"[^\[\]]{1,40}", "ticket_id")]
 Account = Annotated[str, _like(rf"\*|{ACCOUNT}", "acct_1")]
 LimitName = Annotated[str, _like(r"[\w-]{1,64}", "daily_cap")]
 Currency = Annotated[str, _like(_CURRENCY, "usd"), _shown_as(_CURRENCY)]

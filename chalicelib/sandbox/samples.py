@@ -17,7 +17,9 @@ def add_samples(books: Books) -> None:
     books.add_coupon(id="coupon_demo", percent_off=20, duration="repeating", duration_in_months=3)
     books.add_invoice(SUBSCRIBER, 20000, id=PAID_INVOICE, charge=PAID_INVOICE_CHARGE)
     books.add_invoice(SUBSCRIBER, 8000, paid=False, id="in_open_demo")
-    books.add_charge(4000, "usd", SUBSCRIBER, id="ch_disputed_demo")
+    # A third, since a customer's open dispute holds their credits.
+    disputer = books.add_customer(id="cus_disputed_demo", name="Sample Cardholder")["id"]
+    books.add_charge(4000, "usd", disputer, id="ch_disputed_demo")
     books.dispute("ch_disputed_demo", id="dp_demo")
 
     seller = books.connect("acct_demo")

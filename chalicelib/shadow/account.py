@@ -6,20 +6,21 @@ from pydantic import ValidationError
 
 from chalicelib.domain.actions import ActionName
 from chalicelib.domain.actions.cancellation import Cancellation
+from chalicelib.domain.actions.charges import is_release
 from chalicelib.domain.actions.credit import Credit
 from chalicelib.domain.actions.credit_note import CreditNote
 from chalicelib.domain.actions.discount import Discount
 from chalicelib.domain.actions.dispute_close import DisputeClose
 from chalicelib.domain.actions.give_back import FeeRefund, TransferReversal
 from chalicelib.domain.actions.names import ACTIONS
-from chalicelib.domain.actions.refund import Refund, is_release
+from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.actions.write_off import WriteOff
 from chalicelib.domain.budgets.counts import Window
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.money import Money
 from chalicelib.domain.stripe.objects import Charge, StripeObject, StripeRefund
 from chalicelib.domain.text import quoted
-from chalicelib.domain.windows.periods import HISTORY_SECONDS
+from chalicelib.domain.windows.periods import LEDGER_SECONDS
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.stripe.bulk_reads import BulkReader, Outgoing, ReadRefusedError
 from chalicelib.shadow import billing, connect
@@ -31,7 +32,6 @@ from chalicelib.shadow.past import (
     Outflow,
     Past,
     PastCharge,
-    is_closed,
 )
 
 _CANNOT_LIST = (
@@ -89,7 +89,7 @@ class Account:
     ) -> Past:
         """From further back than `since`, so that the first day's windows are already full."""
         past = self._past
-        start = min([since - HISTORY_SECONDS, *(window.period.start(since) for window in windows)])
+        start = min([since - LEDGER_SECONDS, *(window.period.start(since) for window in windows)])
         past.since = since
         for name, action in _LISTS.items():
             progress(name, 0)
@@ -197,7 +197,7 @@ class Account:
             self._lists.forbidden.add("disputes")
             return ()
         disputes = map(StripeObject.model_validate, listed)
-        return tuple(Dispute(each.created, is_closed(each.status or "")) for each in disputes)
+        return tuple(Dispute.of(each.created, each.status or "") for each in disputes)
 
     def _failed_at(self, made: Outgoing) -> int:
         """If Stripe will not say when, it is taken to have failed at once."""

@@ -12,9 +12,10 @@ from chalicelib.shadow.past import AGENT, Outflow
 
 
 def facts_wanted(policy: Policy) -> set[str]:
-    """What its rules read, and the metadata that its budgets are kept by."""
+    """What its rules read, and the metadata that names a ticket or that a budget is kept by."""
     scopes = (budget.spec.per for budget in policy.budgets)
-    return policy.facts_read | {per for per in scopes if per.startswith(BY_METADATA)}
+    tickets = {BY_METADATA + key for key in policy.file.ticket_keys}
+    return policy.facts_read | tickets | {per for per in scopes if per.startswith(BY_METADATA)}
 
 
 class Budgets:

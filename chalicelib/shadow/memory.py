@@ -12,15 +12,18 @@ from chalicelib.domain.actions.payout import Payout
 from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.requests.verdict import FactValue
 from chalicelib.domain.text import DAY
-from chalicelib.policy.facts import FACTS, WEEKDAYS
+from chalicelib.domain.windows.periods import CUSTOMER_SECONDS
+from chalicelib.policy.facts import FACTS, GROUNDS, WEEKDAYS, of_prior
 from chalicelib.policy.policy import Policy
 from chalicelib.shadow.budgets import Budgets
+from chalicelib.shadow.ledgers import Ledgers
 from chalicelib.shadow.past import AGENT, Outflow, Past, PastCharge, PastCreditNote
-from chalicelib.shadow.windows import Customers, Spend, Targets
+from chalicelib.shadow.windows import Returns, Spend
 
 _REFUND, _PAYOUT = Refund.name, Payout.name
 _NAMES = {action: str(action) for action in ACTIONS}
 _TO_PAYEES = frozenset(action for action, kind in ACTIONS.items() if kind.has_payee)
+_OF_PRIOR = ("prior.amount", "prior.age_hours", "prior.same_ticket")
 
 
 class Memory:
@@ -35,9 +38,13 @@ class Memory:
         self._blanks = dict.fromkeys(policy.facts_read.intersection(texts), "")
         # Only the account's own objects are read.
         self._blanks |= dict.fromkeys(policy.facts_read & {"account"}, "")
-        self._window_seconds = policy.duplicate_window_seconds
-        self._targets = Targets(policy.duplicate_window_seconds)
-        self._customers = Customers(policy.duplicate_window_seconds)
+        self._ledgers = Ledgers(past, policy)
+        self._reads_ticket = "ticket" in policy.facts_read
+        self._reads_prior = not policy.facts_read.isdisjoint(_OF_PRIOR)
+        self._customers: dict[str, Returns] = {}
+        self._sweep_at = 0
+        # Those of the customer of the latest outflow.
+        self._returns: Returns | None = None
         self._spends: dict[str, Spend] = defaultdict(Spend)
         self._rates = policy.rates if policy.file.rates else None
         self._budgets = Budgets(policy) if policy.budgets else None
@@ -71,21 +78,20 @@ class Memory:
             facts["now.weekday"], facts["now.hour"] = WEEKDAYS[local.weekday()], local.hour
         if target:
             facts["target"] = target
-        earlier = None
-        # The gate takes a payout to an unnamed account for the same as one to any.
-        if (target or action is _PAYOUT) and not outflow.summed:
-            earlier = self._targets.add(outflow)
-            facts["prior.duplicate"] = earlier is not None
-            if outflow.failed_at:
-                self._on_failure(outflow, partial(self._targets.release, outflow))
+        customer: str | None = ""
         if action is _REFUND:
-            elsewhere = self._add_refund_facts(outflow, facts)
-            if elsewhere and not (earlier and earlier.amount == outflow.amount):
-                earlier = elsewhere
+            customer = self._add_refund_facts(outflow, facts)
         elif action in _TO_PAYEES:
             self._add_payee_facts(outflow, agent, facts)
         else:
-            earlier = self._add_other_facts(outflow, earlier, facts)
+            customer = self._add_other_facts(outflow, facts)
+        self._returns = None
+        if customer is not None:
+            self._add_customer_facts(customer, outflow, facts)
+        earlier = None
+        # The gate takes a payout to an unnamed account for the same as one to any.
+        if (target or action is _PAYOUT) and not outflow.summed:
+            earlier = self._add_prior_facts(outflow, customer, facts)
         if outflow.facts:
             facts.update(outflow.facts)
         for free in self._budgets.add(outflow, facts) if self._budgets else ():
@@ -100,8 +106,30 @@ class Memory:
             release = partial(spend.release, outflow.amount, outflow.currency, outflow.created)
             self._on_failure(outflow, release)
 
-    def _add_refund_facts(self, refund: Outflow, facts: dict[str, FactValue]) -> Outflow | None:
-        """Returns the same amount's refund to this customer on another charge, if there is one."""
+    def approve(self) -> None:
+        """The latest outflow was held, so a person has seen what its customer has had."""
+        if self._returns:
+            self._returns.review()
+
+    def _add_prior_facts(
+        self, outflow: Outflow, customer: str | None, facts: dict[str, FactValue]
+    ) -> Outflow | None:
+        precedent, earlier = self._ledgers.add(outflow, customer)
+        known = ["prior.duplicate", "prior.repeat", "prior.same_to_customer"]
+        for name in known if customer is not None else known[:2]:
+            facts[name] = bool(precedent and GROUNDS[name] & precedent.found)
+        if self._reads_prior:
+            on_its_ticket = bool(precedent and precedent.prior_on_its_ticket)
+            values = of_prior(
+                precedent.prior if precedent else None, on_its_ticket, outflow.created
+            )
+            facts.update({name: values[name] for name in _OF_PRIOR})
+        if self._reads_ticket:
+            facts["ticket"] = self._ledgers.ticket(outflow)
+        return earlier
+
+    def _add_refund_facts(self, refund: Outflow, facts: dict[str, FactValue]) -> str | None:
+        """Returns its customer."""
         facts["payee.new"] = False
         customer = refund.customer
         if charge := self._past.charges.get(refund.target):
@@ -109,30 +137,40 @@ class Memory:
             customer = customer if charge.customer is None else customer or charge.customer
         disputes = self._past.disputes.get(refund.target, self._past.other_disputes)
         if disputes is not None and refund.target:
-            closed = [dispute.closed for dispute in disputes if dispute.opened <= refund.created]
-            if not (closed and all(closed)):
-                facts["charge.dispute_open"] = bool(closed)
-        if customer is None:
-            return None
-        same = self._add_customer_facts(customer, refund, facts)
-        if refund.target and not refund.summed:
-            facts["prior.same_to_customer"] = bool(same)
-        if customer:
-            self._customers.add(customer, refund)
-            if refund.failed_at:
-                self._on_failure(refund, partial(self._customers.release, customer, refund))
-        return None if isinstance(same, bool) else same
+            begun = [dispute for dispute in disputes if dispute.opened <= refund.created]
+            inquiries = [dispute.inquiry for dispute in begun if not dispute.closed]
+            if inquiries or not begun:
+                facts["charge.dispute_open"] = bool(inquiries)
+                facts["charge.inquiry_open"] = bool(inquiries) and all(inquiries)
+        return customer
 
     def _add_customer_facts(
         self, customer: str, outflow: Outflow, facts: dict[str, FactValue]
-    ) -> Outflow | bool:
-        """Returns whether or where this amount just went to them."""
-        count, total, same = self._customers.recall(customer, outflow)
-        if self._rates:
-            total = self._rates.total(self._customers.by_currency(customer), outflow.currency)
-        facts["customer.id"] = customer
-        facts["customer.count_30d"], facts["customer.returned_30d"] = count, total
-        return same
+    ) -> None:
+        now, currency = outflow.created, outflow.currency
+        if now >= self._sweep_at:
+            self._customers = {name: r for name, r in self._customers.items() if r.count(now)}
+            self._sweep_at = now + CUSTOMER_SECONDS
+        # As in the gate, a guest's charge stands for them.
+        party = customer or (outflow.target if outflow.action is _REFUND else "")
+        returns, count, total, unreviewed = self._customers.get(party), 0, 0, 0
+        if returns and (count := returns.count(now)):
+            total = self._total(returns.amounts, currency)
+            unreviewed = self._total(returns.unreviewed, currency)
+        facts["customer.id"], facts["customer.unreviewed_30d"] = customer, unreviewed
+        facts["customer.count_30d"], facts["customer.returned_30d"] = (
+            (count, total) if customer else (0, 0)
+        )
+        if isinstance(outflow, PastCreditNote):
+            outflow = replace(outflow, amount=outflow.amount - outflow.linked)
+        if party and outflow.amount:
+            returns = self._returns = returns or self._customers.setdefault(party, Returns())
+            returns.add(outflow)
+            if outflow.failed_at:
+                self._on_failure(outflow, partial(returns.release, outflow))
+
+    def _total(self, amounts: dict[str, int], currency: str) -> int:
+        return self._rates.total(amounts, currency) if self._rates else amounts.get(currency, 0)
 
     def _add_charge_facts(
         self, refund: Outflow, charge: PastCharge, facts: dict[str, FactValue]
@@ -154,46 +192,20 @@ class Memory:
                 self._on_failure(refund, partial(self._take_back, refund))
 
     def _add_payee_facts(self, outflow: Outflow, agent: str, facts: dict[str, FactValue]) -> None:
-        facts.update({"reason": "", "customer.id": "", "prior.same_to_customer": False})
-        facts["customer.count_30d"] = facts["customer.returned_30d"] = 0
+        facts["reason"] = ""
         if outflow.target:
             payee = agent, outflow.target
             facts["payee.new"] = new = self._payees.setdefault(payee, outflow) is outflow
             if new and outflow.failed_at:
                 self._on_failure(outflow, partial(self._payees.pop, payee))
 
-    def _add_other_facts(
-        self, outflow: Outflow, earlier: Outflow | None, facts: dict[str, FactValue]
-    ) -> Outflow | None:
-        """Returns what it may repeat: `earlier`, on its own target, or a likelier one."""
-        given, parts = outflow, tuple[int, ...]()
-        repeated = [earlier, self._side_effect_before(outflow)]
-        if isinstance(outflow, PastCreditNote):
-            given = replace(outflow, amount=outflow.amount - outflow.linked)
-            parts = (outflow.refund.amount if outflow.refund else 0, outflow.credited)
-            repeated.append(outflow.refund and self._add_to_charge(outflow.refund))
-        facts["payee.new"], facts["prior.duplicate"] = False, any(repeated)
-        customer = outflow.customer or ""
-        self._add_customer_facts(customer, given, facts)
-        amounts = [amount for amount in (given.amount, *parts) if amount]
-        same = [self._customers.recall(customer, replace(given, amount=n))[2] for n in amounts]
-        facts["prior.same_to_customer"] = any(same)
-        if customer and given.amount:
-            self._customers.add(customer, given, parts)
-        found = [each for each in (*repeated, *same) if isinstance(each, Outflow)]
-        return min(found, key=lambda each: each.amount not in amounts, default=None)
-
-    def _add_to_charge(self, refund: Outflow) -> Outflow | None:
-        """A credit note's refund is one of its charge's. Returns the one that it may repeat."""
-        if charge := self._past.charges.get(refund.target):
+    def _add_other_facts(self, outflow: Outflow, facts: dict[str, FactValue]) -> str:
+        """Returns its customer. A credit note's refund is one of its charge's."""
+        facts["payee.new"] = False
+        refund = outflow.refund if isinstance(outflow, PastCreditNote) else None
+        if refund and (charge := self._past.charges.get(refund.target)):
             self._add_charge_facts(refund, charge, {})
-        if refund.failed_at:
-            self._on_failure(refund, partial(self._targets.release, refund))
-        return self._targets.add(refund)
-
-    def _side_effect_before(self, outflow: Outflow) -> Outflow | None:
-        made, now = self._past.side_effects.get(outflow.target, ()), outflow.created
-        return next((each for each in made if 0 <= now - each.created < self._window_seconds), None)
+        return outflow.customer or ""
 
     def _take_back(self, refund: Outflow) -> None:
         self._refunded[refund.target] -= refund.amount

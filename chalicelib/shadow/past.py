@@ -9,8 +9,8 @@ from types import MappingProxyType
 from typing import NamedTuple, TypeAlias
 
 from chalicelib.domain.actions import ActionName
-from chalicelib.domain.actions.refund import CLOSED_DISPUTES
 from chalicelib.domain.money import Money, Total
+from chalicelib.domain.stripe.objects import CLOSED_DISPUTES, is_inquiry
 
 # The facts that are plain text, by name: `reason`, `agent.name`, and metadata.
 TextFacts: TypeAlias = Mapping[str, str]
@@ -78,6 +78,12 @@ class Dispute(NamedTuple):
     opened: int
     # No source says when a dispute was closed, only whether it is by now.
     closed: bool
+    inquiry: bool
+
+    @classmethod
+    def of(cls, opened: int, status: str) -> "Dispute":
+        """One whose status is not given may have closed."""
+        return cls(opened, not status or status in CLOSED_DISPUTES, is_inquiry(status))
 
 
 @dataclass(slots=True)
@@ -137,7 +143,3 @@ class Past:
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
-
-
-def is_closed(dispute_status: str) -> bool:
-    return dispute_status in CLOSED_DISPUTES

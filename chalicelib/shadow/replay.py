@@ -67,6 +67,8 @@ def replay(past: Past, policy: Policy) -> Replay:
         ruling = rulings.get(codes) or rulings.setdefault(codes, _ruling(policy, verdict))
         if not codes:
             memory.spend(outflow)
+        elif ruling.decision is Decision.HOLD:
+            memory.approve()
         if outflow.created >= past.since:
             subset.outflows += 1
             result.rulings.append(ruling)

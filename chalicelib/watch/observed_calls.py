@@ -8,7 +8,7 @@ from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Decision
 from chalicelib.gate.present.api_objects import request_object
-from chalicelib.gate.present.wording import describe
+from chalicelib.gate.present.earlier_payments import explain
 from chalicelib.watch.summary import in_words
 
 WAITING = "waiting"
@@ -92,8 +92,8 @@ class ObservedCall:
         lines = [] if self.recorded else [("", _NOT_RECORDED)]
         if request := self.request:
             lines += [(reason.code, reason.message) for reason in request.verdict.reasons]
-            earlier = request.snapshot.related[:1] if request.verdict.duplicate else ()
-            lines += [("", describe(r.entry, request.movement, request.created)) for r in earlier]
+            earlier = [e for e in request.snapshot.payments if e.id in request.snapshot.grounds]
+            lines += [("", explain(entry, request, request.created)) for entry in earlier[:1]]
         elif self.recorded and not self.read and self.outcome != WAITING:
             lines.append(("", _KEY_REUSED))
         return [*lines, ("", _IN_DOUBT)] if self.in_doubt else lines

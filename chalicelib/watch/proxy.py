@@ -2,8 +2,9 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qsl
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -13,6 +14,7 @@ from werkzeug import Response
 
 from chalicelib.adapters.sqlite import SqliteStore
 from chalicelib.adapters.stripe_api import StripeApi
+from chalicelib.adapters.wakes import side_by_side
 from chalicelib.domain.actions import actions_at
 from chalicelib.domain.identity.agents import Agent, Mode
 from chalicelib.domain.text import plural
@@ -48,7 +50,8 @@ class Watch:
         stripe = StripeApi(stripe_url, self._secrets)
         policies = Library({DEFAULT: policy.text.encode()})
         gate = gate_without_aws(self._store, stripe, self._secrets, policies)
-        self.gate = replace(gate, publishes=False, timing=Timing(index_lag_seconds=0))
+        timing = Timing(index_lag_seconds=0)
+        self.gate = replace(gate, publishes=False, timing=timing, side_by_side=self._side_by_side)
         self._agent = Agent(name=AGENT, policy=DEFAULT, mode=Mode.OBSERVE, created=0, keys=())
         self._opened = False
         self._lock = threading.Lock()
@@ -139,6 +142,13 @@ class Watch:
             caveats.append(f"{calls} could not be recorded, so the figures are not complete.")
         judged = [row.judged for row in reversed(rows) if row.judged]
         return Summary(judged, self.gate.policies[DEFAULT], caveats)
+
+    def _side_by_side(self, parts: Sequence[Callable[[], None]]) -> None:
+        def with_key(key: str, part: Callable[[], None]) -> None:
+            self._current.key = key
+            part()
+
+        side_by_side([partial(with_key, self._current.key, part) for part in parts])
 
     def _secrets(self) -> Secrets:
         return Secrets(stripe_key=self._current.key, link_secret="", signing_key="")

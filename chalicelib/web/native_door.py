@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from itertools import accumulate, islice
 from typing import Annotated, Literal
 
@@ -59,7 +60,7 @@ def create(gate: Gate, http: Request) -> Response:
     query_of(http)
     ask, dry = parse_body(parse_object(body_of(http)), note_of(http))
     try:
-        submitted = submit_or_dry_run(gate, caller, ask, dry)
+        submitted = submit_or_dry_run(gate, caller, replace(ask, accepts_holds=True), dry)
     except KeyReusedError as error:
         return error_reply(409, str(error), kind="idempotency_error")
     except NotFoundError as error:

@@ -96,7 +96,7 @@ def test_lists(site, tab):
     give_session(tab, site)
     from_the_queue(tab, site, "Review together")
     assert "DAILY_CAP_EXCEEDED" not in words(tab)
-    assert words(tab).count("then CUSTOMER_VELOCITY") == 5
+    assert "then CUSTOMER_VELOCITY" not in words(tab)
     finish(tab, "Approve 8")
     assert (set(held) <= sent(site), site.status(outlier)) == (True, "held")
 

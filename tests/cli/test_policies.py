@@ -66,7 +66,7 @@ def test_a_file_may_be_anywhere_and_extend_its_neighbour_whatever_else_lies_ther
 
     ran = payonce("policy", "check", draft)
 
-    assert (ran.code, ran.out) == (0, "ok: drafts/next.txt: 13 rules\n")
+    assert (ran.code, ran.out) == (0, "ok: drafts/next.txt: 20 rules\n")
 
 
 @pytest.mark.parametrize("command", ["check", "test"])
@@ -136,10 +136,10 @@ def test_a_failing_example_shows_what_the_rules_saw(write):
 
 
 def test_a_policy_is_found_by_path_then_by_your_name_then_by_the_shipped_one(write):
-    assert len(load_policy("default").rules) == 12
+    assert len(load_policy("default").rules) == 19
 
     write("policies/default.json", rules=[rule()])
-    assert len(load_policy("default").rules) == 13
+    assert len(load_policy("default").rules) == 20
     assert len(load_policy(write("other.json", extends=None)).rules) == 0
 
     write()
@@ -268,7 +268,7 @@ def test_a_draft_says_what_it_could_not_know(world, write):
         "not_evaluated",
     )
     assert "MINE reads a fact that was not recorded" in printed
-    assert "a window of 24h, not the draft's 3d" in printed
+    assert "`duplicate_window` at 24h, not the draft's 3d" in printed
 
 
 def test_an_observed_call_is_explained_if_any_rule_saw_it(world):

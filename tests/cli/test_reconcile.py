@@ -156,6 +156,8 @@ def test_an_observed_read_has_no_line_however_it_ended(world, monkeypatch, statu
 
 
 def test_an_agents_own_reports_are_held_against_stripe(world):
+    world.use_policy(disable=["DUPLICATE_REPEAT"])
+
     def reported(charge, reference):
         world.clock.advance(DAY + 1)
         request = world.submit(charge=charge, amount=100, execute=False).json["id"]

@@ -92,13 +92,13 @@ def test_holds_that_were_paid_in_the_gap_are_not_paid_again(world):
 
 def test_forgotten_requests_are_recorded_so_that_retries_are_held_and_reconcile_has_them(world):
     backup = Backup(world)
-    world.refund(key="refund")
+    world.refund(100, key="refund")
     for action in ACTIONS:
         by_form(world, action, key=action)
     world.clock.advance(2 * DAY)
 
     backup.runbook()
-    retries = [world.refund(key="refund"), *(by_form(world, a, key=a) for a in ACTIONS)]
+    retries = [world.refund(100, key="refund"), *(by_form(world, a, key=a) for a in ACTIONS)]
 
     assert all(codes(reply)[0].startswith("DUPLICATE") for reply in retries)
     assert len(world.stripe.writes) == 5
@@ -214,7 +214,7 @@ def test_a_retry_that_was_held_in_the_gap_is_still_a_duplicate(world):
 
     backup.runbook()
 
-    assert codes(world.refund(key="retry")) == ["DUPLICATE_REFUND_WINDOW"]
+    assert codes(world.refund(key="retry")) == ["DUPLICATE_REFUND_WINDOW", "CUSTOMER_VELOCITY"]
 
 
 def test_a_forgotten_refund_is_in_its_customers_history(world):

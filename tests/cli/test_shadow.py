@@ -53,8 +53,8 @@ def test_json_has_the_contracts_shape_and_the_money_by_code():
         "decision": "hold",
         "codes": ["DUPLICATE_REFUND_WINDOW"],
     }
-    assert result["totals"]["allow"] == {"usd": 30000, "jpy": 3000}
-    assert result["totals"]["duplicates"] == {"usd": 24000}
+    assert result["totals"]["allow"] == {"usd": 27000, "jpy": 3000}
+    assert result["totals"]["duplicates"] == {"usd": 27000}
     assert result["totals"]["codes"]["DAILY_CAP_EXCEEDED"] == {"usd": 125000}
 
 
@@ -69,7 +69,7 @@ def test_the_csv_has_every_decision_and_names_what_a_duplicate_repeats(tmp_path)
         "3000",
         "1250.00",
     ]
-    assert [row["duplicate_of"] for row in rows] == ["", "txn_04", "", "", "", ""]
+    assert [row["duplicate_of"] for row in rows] == ["", "txn_04", "", "txn_06", "", ""]
     assert (rows[0]["created_utc"], rows[0]["decision"]) == ("2026-11-14 14:00:00", "allow")
     assert {row["draft_decision"] for row in rows} == {"hold"}
 
@@ -109,11 +109,12 @@ def test_the_report_stands_alone_and_leads_with_the_duplicates(tmp_path):
     page = report(tmp_path, HISTORY)
     assert not re.search(r"<script|<link|<img|src=|href=|url\(|@import", page)
     text = words(page)
-    assert "$240.00 may have been paid twice" in text
+    assert "$270.00 may have been paid twice" in text
     assert re.search("2 minutes after the first.*txn_04.*txn_05", text)
     assert re.search("Rules not evaluated.*DISPUTE_OPEN", text)
     assert re.findall(r"<g><title>(.*?)</title>", page) == [
         "14 Nov: 1 held, 0 denied",
+        "16 Nov: 1 held, 0 denied",
         "20 Nov: 1 held, 0 denied",
     ]
 
@@ -154,8 +155,8 @@ def test_compare_shows_what_a_draft_changes_and_what_it_could_not_be_tried_on(tm
         ],
     )
     result = review(HISTORY, "--compare", draft)
-    assert result["summary"] == {"allow": 4, "hold": 2, "deny": 0}
-    assert result["compare"]["summary"] == {"allow": 4, "hold": 1, "deny": 1}
+    assert result["summary"] == {"allow": 3, "hold": 3, "deny": 0}
+    assert result["compare"]["summary"] == {"allow": 3, "hold": 2, "deny": 1}
     assert [(c["id"], c["from"]["decision"], c["to"]) for c in result["compare"]["changes"]] == [
         ("txn_05", "hold", {"decision": "allow", "codes": []}),
         ("txn_09", "allow", {"decision": "deny", "codes": ["NO_YEN"]}),

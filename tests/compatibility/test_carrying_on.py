@@ -98,7 +98,7 @@ def test_a_hold_is_recalled_and_expires_and_its_retry_is_still_a_duplicate(upgra
 
     assert upgraded.status(ids["duplicate"]) == "expired"
     assert upgraded.gate.read(records.usage(AGENT)).open_holds == 0
-    assert (codes(upgraded.submit()), upgraded.refunded()) == (["DUPLICATE_REFUND_WINDOW"], 24000)
+    assert (codes(upgraded.submit())[0], upgraded.refunded()) == ("DUPLICATE_REFUND_WINDOW", 24000)
 
 
 def test_an_agent_can_still_withdraw_and_report(upgraded, ids):
@@ -195,7 +195,7 @@ def test_no_agent_gains_a_kind_of_action_from_the_new_shipped_policies(upgraded,
 
     for name in (path.stem for path in (release / "policies").iterdir()):
         assert reach(after[name]) == reach(before[name]), name
-    # An invoice item is a `credit`, which docs/upgrading.md says.
+    # An invoice item is a `credit`, which CHANGELOG.md says.
     for errand in set(billing.EACH) - {billing.item}:
         ask = errand(upgraded.books, upgraded.books.add_customer()["id"], 100)
         ask.by_form(upgraded), ask.by_json(upgraded)

@@ -1,4 +1,5 @@
 import os
+import secrets
 import time
 import uuid
 
@@ -83,8 +84,9 @@ def charge(stripe, customer):
 
 @pytest.fixture
 def write(request, stripe, customer):
-    """The path and parameters of a $50.00 write of the kind that the test is given."""
-    kind, money = request.param, {"amount": 5000, "currency": "usd"}
+    """The path and parameters of a write of the kind that the test is given."""
+    # An account is shared, so an earlier test's payout of this amount would make it a repeat.
+    kind, money = request.param, {"amount": 5000 + secrets.randbelow(15_000), "currency": "usd"}
     if kind == "refund":
         return "/v1/refunds", {"charge": request.getfixturevalue("charge"), "amount": 5000}
     if kind == "credit":

@@ -32,11 +32,6 @@ class Dev:
     def newest_request(self):
         return self._get("url", "/v1/gate/requests")["data"][0]
 
-    def withdraw_holds(self):
-        for held in self._get("url", "/v1/gate/requests?status=held")["data"]:
-            url = f"{self._addresses['url']}/v1/gate/requests/{held['id']}/cancel"
-            session().post(url, auth=(self._addresses["agent_key"], "")).raise_for_status()
-
     def approve(self, request_id):
         mail = next(m for m in self._get("inbox_url") if request_id in m["subject"])
         link = first_link(mail["text"])
@@ -49,15 +44,10 @@ class Dev:
         return session().get(self._addresses[server] + path, auth=key, headers=headers).json()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def dev():
     with running("dev", "--port", 0) as process:
         yield Dev(process.ready)
-
-
-@pytest.fixture(autouse=True)
-def customer_not_under_review(dev):
-    dev.withdraw_holds()
 
 
 def check_paid_once_and_held(dev, printed, charge, amount):

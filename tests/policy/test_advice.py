@@ -20,6 +20,7 @@ LISTED = {"POST /v1/products": "allow"}
     [
         ({"extends": None}, "rules", "no duplicate rule for refund, credit, payout"),
         ({"disable": ["DUPLICATE_REFUND_WINDOW"]}, "rules", "no duplicate rule for refund:"),
+        ({"disable": ["DUPLICATE_REPEAT"]}, "rules", "after the duplicate window"),
         ({"calls": {"POST /v1/credit_notes": "allow"}}, "calls.POST /v1/credit_notes", "invoice"),
         ({"calls": {"POST /v1/*/*/close": "allow"}}, "calls.POST /v1/*/*/close", "a dispute"),
         (
@@ -54,7 +55,7 @@ def test_a_likely_mistake_gets_one_warning(settings, place, advice):
     "settings",
     [
         {"disable": ["DUPLICATE_WINDOW"], "actions": ["refund"]},
-        {"extends": None, "rules": [rule(var("prior.duplicate"))]},
+        {"extends": None, "rules": [rule({"or": [var("prior.duplicate"), var("prior.repeat")]})]},
         {"calls": {"POST /v1/coupons": "hold", "POST /v1/products": "allow"}},
         {"calls": {"POST /v1/quotes/qt_1/accept": "allow", "POST /v1/*/*/accept": "hold"}},
         {"calls": LISTED, "rules": [rule(LARGE)]},

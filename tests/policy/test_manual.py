@@ -197,8 +197,8 @@ def test_never_more_than_half_the_charge(world):
     world.refund(20000)
     world.clock.advance(2 * DAY)
 
-    assert codes(world.refund(10001)) == ["OVER_HALF"]
-    world.refund(10000)
+    assert codes(world.refund(10001)) == ["OVER_HALF", "CUSTOMER_VELOCITY"]
+    world.approve(world.held(10000))
     assert world.refunded() == 30000
 
 

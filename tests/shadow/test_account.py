@@ -93,8 +93,8 @@ def test_a_charge_is_seen_as_it_was_then_and_not_as_it_is_now(account):
     first = account.refund(9 * DAY, charge, 5000)
     account.ago = 8 * DAY
     account.books.dispute(charge, "warning_needs_response")
-    last = account.refund(7 * DAY, charge, 5000)
-    assert codes(account.review()) == {first["id"]: [], last["id"]: ["DISPUTE_OPEN"]}
+    last = account.refund(7 * DAY, charge, 4000)
+    assert codes(account.review()) == {first["id"]: [], last["id"]: ["INQUIRY_OPEN"]}
 
 
 def test_automatic_payouts_are_not_an_agents(account):

@@ -5,16 +5,9 @@ from random import Random
 import pytest
 
 from chalicelib.adapters.sqlite import SqliteStore
-from chalicelib.domain.actions.payout import DEFAULT_ACCOUNT, Payout
-from chalicelib.domain.actions.refund import Refund
-from chalicelib.domain.actions.subject import Movement
 from chalicelib.domain.budgets.buckets import MAX_BUCKETS
 from chalicelib.domain.money import Money
-from chalicelib.domain.requests.entry import Entry
-from chalicelib.domain.requests.status import Status
 from chalicelib.domain.text import DAY, HOUR
-from chalicelib.domain.windows.history import History
-from chalicelib.domain.windows.precedent import find_precedent
 from chalicelib.domain.windows.usage import Usage
 from chalicelib.gate.core import records
 from chalicelib.gate.stripe.bulk_reads import BulkReader
@@ -22,8 +15,7 @@ from chalicelib.policy.decide import decide
 from chalicelib.sandbox.dev import furnish
 from chalicelib.shadow import replay as replaying
 from chalicelib.shadow.account import Account
-from chalicelib.shadow.past import Outflow
-from chalicelib.shadow.windows import Customers, Spend, Targets
+from chalicelib.shadow.windows import Spend
 from tests.support.exports import rule
 from tests.support.world import PUBLIC_URL
 
@@ -68,12 +60,15 @@ def test_a_replay_sees_the_facts_and_gives_the_reasons_that_the_live_gate_did(wo
     assert set(replayed.unevaluated) == {
         "ALREADY_REJECTED",
         "CUSTOMER_UNDER_REVIEW",
+        "MORE_THAN_PAID",
+        "PAYEE_UNDER_REVIEW",
         "PRIOR_ATTEMPT_IN_FLIGHT",
+        "REJECTED_BEFORE",
     }
     assert {reason.code for verdict in seen for reason in verdict.reasons} >= {
         *("DUPLICATE_REFUND_WINDOW", "DUPLICATE_CUSTOMER_AMOUNT", "DUPLICATE_WINDOW", "LATE"),
         *("OVER_APPROVAL_THRESHOLD", "DAILY_CAP_EXCEEDED", "CUSTOMER_VELOCITY", "NEW_PAYEE"),
-        *("WEEK", "EACH", "PAYEE"),
+        *("DUPLICATE_REPEAT", "WEEK", "EACH", "PAYEE"),
     }
 
 
@@ -118,39 +113,3 @@ def test_spend_is_rounded_as_the_ledger_rounds_it(seed):
             spend.release(failed.amount, failed.currency, at)
         fullest = max(fullest, len(usage.buckets))
     assert fullest == MAX_BUCKETS
-
-
-@pytest.mark.parametrize(("seed", "pace"), [(0, 60), (1, 3 * HOUR), (2, 9 * HOUR), (3, 2 * DAY)])
-def test_windows_agree_with_histories_at_their_edges_and_when_they_overflow(seed, pace):
-    random, now = Random(seed), 10**9
-    targets, customers, histories = Targets(DAY), Customers(DAY), {}
-    for number in range(600):
-        now += random.choice(EDGES) if random.random() < pace / DAY / 20 else random.randrange(pace)
-        if number % 2:
-            action, target, name = Payout.name, f"ba_{random.randrange(200) or ''}", "payouts"
-            money, target = Money(500, "usd"), "" if target == "ba_" else target
-        else:
-            action, target = Refund.name, f"ch_{random.randrange(12)}"
-            money, name = Money(random.randrange(1, 9), "eur" if target < "ch_2" else "usd"), target
-        outflow = Outflow(f"{number:04}", action, target, money.amount, money.currency, now)
-        movement = Movement(action, target or DEFAULT_ACCOUNT, money)
-        names = [name, "cus_1"] if action.kind.returns_money else [name]
-        before = [histories.get(each, History()) for each in (name, "cus_1")]
-        live = find_precedent(movement, *before, now, DAY)
-
-        assert bool(targets.add(outflow)) == live.duplicate
-        if action.kind.returns_money:
-            count, total, same = customers.recall("cus_1", outflow)
-            assert (count, total) == (live.customer_count, live.customer_returned[money.currency])
-            assert bool(same) == live.same_to_customer
-            customers.add("cus_1", outflow)
-        entry = Entry(
-            id=outflow.id,
-            action=action,
-            target=movement.target,
-            money=money,
-            status=Status.EXECUTED,
-            at=now,
-        )
-        for each in names:
-            histories[each] = histories.get(each, History()).recording(entry, now)

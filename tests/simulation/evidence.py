@@ -137,6 +137,8 @@ class Evidence:
     prices: dict = field(default_factory=dict)
     # The ids of what Stripe made for each listed call, which has no tag.
     untagged: dict = field(default_factory=dict)
+    # What people paid in the Dashboard: id, action, target, customer, amount, ticket and time.
+    by_hand: list = field(default_factory=list)
     authorizations: dict = field(default_factory=dict)
     # The workers whose policies had the budgets.
     with_budgets: set = field(default_factory=set)

@@ -80,8 +80,8 @@ class Run:
         # If a story gives any, agents choose among these.
         self.own_errands = []
         self.by_mcp = False
-        # Until when Stripe answers no read, and no call at all.
-        self.blind_until = self.down_until = 0
+        # Until when Stripe answers no read, and no call at all. An outage takes writes first.
+        self.blind_until = self.down_until = self.reads_until = 0
         # With one, commits wake workers, holds go to Slack and agents may have webhooks.
         self.connection = None
         self._budgets, self._deployed_at = False, 0

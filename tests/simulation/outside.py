@@ -152,9 +152,8 @@ class Outside:
 
     def _read_stripe(self, call):
         run = self._run
-        if run.scheduler.now < max(run.blind_until, run.down_until) or self._strikes(
-            Mishap.READ_LOST
-        ):
+        down = run.reads_until < run.scheduler.now < run.down_until
+        if down or run.scheduler.now < run.blind_until or self._strikes(Mishap.READ_LOST):
             return None
         return run.stripe.answer(call)
 

@@ -11,6 +11,7 @@ from tests.simulation.cast import (
     groups,
     lists,
     obedient,
+    repeats,
     slack,
     staff,
     stripe,
@@ -29,6 +30,7 @@ USUAL_CAST = {
     stripe.bank_failure: 1,
     stripe.dashboard_refund: 0.7,
     stripe.dispute: 0.3,
+    repeats.colleague: 0.7,
 }
 RIVALS = (staff.reviewer, staff.sweeper)
 GAPS = [1, 15, 45, 60, 60, 400, 23 * HOUR, DAY - 60, DAY + HOUR, 3 * DAY - 10]
@@ -50,6 +52,19 @@ def advice(run):
         run.enter(run.random.choice([obedient.obedient, obedient.stubborn]), 0)
     if run.random.random() < 0.5:
         _later(run, 0, USUAL_CAST)
+
+
+def weeks(run):
+    """One customer or payee, for a month or more. What is asked for keeps coming back."""
+    random, at = run.random, 0
+    repeats.open_the_desk(run)
+    run.enter(random.choice([repeats.newcomer, repeats.newcomer, repeats.colleague]), 0)
+    cast = {repeats.newcomer: 6, staff.reviewer: 4, repeats.splitter: 2, repeats.colleague: 2}
+    cast |= {staff.sweeper: 3, agents.repeater: 1, stripe.bank_failure: 0.3, staff.freeze: 0.3}
+    for days in random.choices([0, 0, 1.1, 3, 5.9, 7, 20, 31], k=random.randint(2, 4)):
+        at += days * DAY
+        for part in random.choices([*cast], cast.values(), k=random.randint(1, 3)):
+            run.enter(part, at := at + random.choice([0, 20, 70]))
 
 
 def observing(run):
@@ -227,6 +242,7 @@ def accounts(run):
 STORIES = {
     races: 8,
     support: 6,
+    weeks: 6,
     advice: 5,
     accounts: 3,
     budgets: 3,

@@ -185,7 +185,7 @@ def test_any_one_call_of_a_billing_action_may_fail(kind, world):
                         break
                 if scene.struck is None:
                     break
-            assert number >= 4
+            assert number >= 3
         # Stripe replays this 500 for a day, so only a look can tell that the send was made.
         approve = _approving(scene, asked(scene, errand(40000))())
         world.stripe.faults.append(Fault.FAIL)

@@ -134,6 +134,13 @@ class Witness:
         """Returns the entry in which to note what becomes of it."""
         return self.evidence.authorizations.setdefault(name, Authorization(self._now()))
 
+    def saw_payment_by_hand(self, action, made):
+        charge = self._books.objects.get(made.get("charge")) if action == "refund" else None
+        customer = (charge or made).get("customer")
+        target = charge["id"] if charge else made.get("destination") or customer
+        what = abs(made["amount"]), made["metadata"].get("ticket"), self._now()
+        self.evidence.by_hand.append((made["id"], action, target, customer, *what))
+
     def saw_failure(self, stripe_id):
         self.evidence.failed_at.setdefault(stripe_id, self._now())
 

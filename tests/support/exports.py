@@ -16,7 +16,7 @@ ANSWERS = [
     ("txn_04", 24000, "usd", 1794664800, "allow", []),
     ("txn_05", 24000, "usd", 1794664920, "hold", ["DUPLICATE_REFUND_WINDOW"]),
     ("txn_06", 3000, "usd", 1794736800, "allow", []),
-    ("txn_08", 3000, "usd", 1794823260, "allow", []),
+    ("txn_08", 3000, "usd", 1794823260, "hold", ["DUPLICATE_REPEAT"]),
     ("txn_09", 3000, "jpy", 1795019400, "allow", []),
     (
         "txn_10",

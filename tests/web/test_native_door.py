@@ -73,7 +73,7 @@ def test_a_dry_run_decides_and_leaves_no_trace(world):
 def test_a_dry_run_sees_what_has_happened(world):
     world.submit()
 
-    assert codes(world.submit(dry_run=True)) == ["DUPLICATE_REFUND_WINDOW"]
+    assert codes(world.submit(dry_run=True)) == ["DUPLICATE_REFUND_WINDOW", "CUSTOMER_VELOCITY"]
 
 
 def test_waiting_ends_when_the_reviewer_decides(world):

@@ -112,7 +112,9 @@ def test_a_request_in_each_status_is_as_documented(world, door, statuses):
 
 def test_each_action_takes_and_answers_what_is_documented(world):
     trust_payees(world)
-    body = operation_of(world.submit().request)["requestBody"]["content"]["application/json"]
+    body = operation_of(world.submit(amount=100).request)["requestBody"]["content"][
+        "application/json"
+    ]
     named = re.search("one of: (.*)\\.", world.submit("?").json["error"]["message"])[1]
 
     assert list(body["schema"]["discriminator"]["mapping"]) == named.split(", ")

@@ -5,10 +5,12 @@ from typing import Annotated
 import typer
 
 from chalicelib.cli.connection import connect, gate_name, operator
-from chalicelib.cli.output import AsJson, print_result
-from chalicelib.domain.documents import JsonObject
+from chalicelib.cli.output import AsJson, print_json, print_result, print_table, say
+from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.gate.operate import admin
+from chalicelib.gate.present.api_objects import request_object
 from chalicelib.gate.query.overview import active_agents, current_freeze
+from chalicelib.gate.query.releases import releases
 
 app = typer.Typer()
 
@@ -25,17 +27,32 @@ def freeze(agent: AgentName = None, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def unfreeze(agent: AgentName = None, as_json: AsJson = False) -> None:
-    """Undo a freeze."""
+def unfreeze(
+    agent: AgentName = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Undo a freeze, and say what that releases."""
     gate = connect()
-    admin.set_freeze(gate, False, operator(), agent)
+    released = releases(gate, agent)
+    if not dry_run:
+        admin.set_freeze(gate, False, operator(), agent)
     if agent:
         still = ["the whole gate"] if current_freeze(gate) else []
     else:
         still = [a.name for a in active_agents(gate) if a.frozen]
-    shown: JsonObject = {"agent": agent, "frozen": False, "still_frozen": [*still]}
+    if as_json:
+        listed: Json = [request_object(request, gate.now()) for request in released.requests]
+        shown: JsonObject = {"agent": agent, "frozen": dry_run, "still_frozen": [*still]}
+        print_json(shown | {"dry_run": dry_run, "releases": listed})
+        return
+    done = "This was a dry run: nothing was lifted on" if dry_run else "Lifted the freeze on"
     rest = f" Still frozen: {', '.join(still)}." if still else ""
-    print_result(as_json, shown, f"Lifted the freeze on {_named(agent)}.{rest}")
+    say(f"{done} {_named(agent)}.{rest}")
+    if released.requests:
+        say(str(released))
+    rows = ([r.id, r.agent, str(r.movement), released.state_of(r)] for r in released.requests)
+    print_table(["Request", "Agent", "For", "State"], rows, "That releases nothing.")
 
 
 def _named(agent: str | None) -> str:

@@ -24,8 +24,9 @@ from chalicelib.gate.core.context import Gate
 from chalicelib.gate.pay.lookups import list_requests, wait_for
 from chalicelib.gate.pay.resolve import resolve
 from chalicelib.gate.present.api_objects import request_object
+from chalicelib.gate.present.earlier_payments import explain_all
 from chalicelib.gate.present.request_details import other_parameters, request_details
-from chalicelib.gate.present.wording import describe, headline
+from chalicelib.gate.present.wording import headline
 from chalicelib.gate.query.open_requests import hold_briefs
 from chalicelib.gate.query.requests import Filter, find_request, read_receipts
 from chalicelib.gate.query.review_queue import sum_of
@@ -82,8 +83,8 @@ def show(request_id: RequestId, as_json: AsJson = False) -> None:
         )
         return
     say(headline(request), "bold")
-    for related in request.snapshot.related:
-        say(describe(related.entry, request.movement, gate.now()))
+    for sentence in explain_all(request, gate.now()):
+        say(sentence)
     if erased_at := request.erased_at:
         say(f"Its notes, its metadata and Stripe's object were erased on {moment(erased_at)}.")
     say()

@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict
 
 from chalicelib.domain.actions.names import ActionName
 from chalicelib.domain.actions.params import AccountId, Metadata, Names, is_free_text, parse_params
-from chalicelib.domain.actions.subject import Movement, Subject, read_customer
+from chalicelib.domain.actions.parties import read_customers_past
+from chalicelib.domain.actions.subject import Movement, Seen, Subject, read_customer
 from chalicelib.domain.documents import JsonObject, digest
 from chalicelib.domain.money import Money
 from chalicelib.domain.stripe.objects import (
@@ -63,6 +64,8 @@ class Action(Params, ABC):
     caution: ClassVar[str] = ""
     # Parameters that a reviewer need not be shown again.
     shown_elsewhere: ClassVar[tuple[str, ...]] = ()
+    # How one came to be made, if no request made it.
+    without_a_request: ClassVar[str] = "outside the gate"
     # For a language model. With none, it has no MCP tool.
     purpose: ClassVar[str] = ""
 
@@ -86,10 +89,14 @@ class Action(Params, ABC):
     # What the gate's key must be able to read for it.
     reads: ClassVar[tuple[str, ...]] = ()
 
-    # What two requests must share to be duplicates, and so what names their history.
-    duplicate_scope: ClassVar[tuple[str, ...]] = ("target", "money")
-    # Whether it goes back to a customer, and so meets in their history too.
+    # Whether two on one target are duplicates whatever their amounts.
+    once_to_a_target: ClassVar[bool] = False
+    # Whether it goes back to a customer, and so is in their ledger with every other such action.
     returns_money: ClassVar[bool] = False
+    # Whether the same amount may rightly go to the same party again, as in a weekly run.
+    recurs: ClassVar[bool] = False
+    # Whether it only gives up what its target owes, so that two targets are two debts.
+    forgives: ClassVar[bool] = False
     has_payee: ClassVar[bool] = False
     on_charge: ClassVar[bool] = False
     # The groups of facts that only some actions have, like `charge.`.
@@ -196,6 +203,13 @@ class Action(Params, ABC):
             return replace(subject, customer=read_customer(stripe, subject.customer.id))
         return subject
 
+    def look_up_party(self, stripe: StripeReader, subject: Subject, since: int) -> Seen:
+        """What its customer or payee has been paid since then, by anyone."""
+        customer = subject.customer
+        if self.returns_money and subject.amount != 0 and customer and not customer.deleted:
+            return read_customers_past(stripe, customer.id, since)
+        return Seen()
+
     def look_up_payee(self, fetch: Fetch) -> Payee | None:
         """For a reviewer: who its target is, if that is an id of Stripe's and no customer."""
         return None
@@ -229,11 +243,11 @@ class Action(Params, ABC):
         """The same action for a smaller amount, if the gate can say what that would be."""
         return self.model_copy(update={"amount": amount}) if self.reducible else None
 
-    def history_name(self, movement: Movement) -> str:
-        """Requests that could be duplicates of each other share a history."""
-        money = movement.money
-        parts = {"target": movement.target, "money": f"{money.amount}{money.currency}"}
-        name = "/".join([self.action, *(parts[part] for part in self.duplicate_scope)])
+    def ledger_name(self, movement: Movement) -> str:
+        """Requests that could repeat each other share a ledger. A target stands for a guest."""
+        if self.returns_money and movement.customer:
+            return f"customer/{movement.customer}"
+        name = f"{self.action}/{movement.target}"
         # Any other target is one of Stripe's objects, whose id is the same from every account.
         return self.within_account(name) if self.has_payee else name
 
@@ -241,17 +255,17 @@ class Action(Params, ABC):
         """By the account's own id, however the path to it was written."""
         return f"{account_id(self.account)}/{name}" if self.account else name
 
-    def stray_history_name(self, subject: Subject) -> str | None:
-        """Another history, in which requests that this one repeats may have been filed."""
-        return None
-
-    def repeats(self, stray: "Action") -> bool:
-        return True
+    def other_ledger_names(self, subject: Subject) -> list[str]:
+        """Where an observed request like this one is filed, if Stripe could not be read for it."""
+        return (
+            [f"{self.action}/{subject.target}"] if self.returns_money and subject.customer else []
+        )
 
     def likeness(self, movement: Movement) -> str:
         """The same for requests that differ only in what a retry loop may vary, like metadata."""
         amount = 0 if self.drifts else movement.money.amount
-        return digest([self.history_name(movement), movement.target, amount])
+        name = self.ledger_name(movement)
+        return digest([name, self.action, movement.target, amount, movement.money.currency])
 
     def stripe_call(self, movement: Movement, request_id: str) -> StripeCall:
         params = self.sent_params(movement)
@@ -278,11 +292,6 @@ class Action(Params, ABC):
     def read_effect(self, stripe: StripeReader, request_id: str) -> JsonObject | None:
         """For an action that leaves no tagged object: proof that it has happened, if any."""
         return None
-
-    @property
-    def shows_others(self) -> bool:
-        """Whether `look_up` finds what others have paid on the same target."""
-        return self.on_charge
 
     @property
     def traceable(self) -> bool:

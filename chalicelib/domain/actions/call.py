@@ -72,16 +72,9 @@ class Call(Action):
     def presumed_subject(self) -> Subject:
         return Subject(f"{self.method} {self.url}", currency="")
 
-    def history_name(self, movement: Movement) -> str:
+    def ledger_name(self, movement: Movement) -> str:
         """A call is all in its parameters, so two are the same only if those are."""
         return f"call/{self.fingerprint}"
-
-    def stray_history_name(self, subject: Subject) -> str:
-        """Format 1 filed all calls to one path together."""
-        return super().history_name(self.movement(subject))
-
-    def repeats(self, stray: Action) -> bool:
-        return stray.fingerprint == self.fingerprint
 
     def likeness(self, movement: Movement) -> str:
         body = {name: value for name, value in self.body.items() if name != "metadata"}

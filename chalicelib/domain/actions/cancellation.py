@@ -1,17 +1,18 @@
 """Canceling a subscription, now or later. Its amount is the credit for unused time."""
 
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import model_validator
 
 from chalicelib.domain.actions.base import Params, Route
 from chalicelib.domain.actions.change import ObjectChange
+from chalicelib.domain.actions.charges import charges_paying
 from chalicelib.domain.actions.params import Flag, StripeId, Text, Whole, parse_params
-from chalicelib.domain.actions.subject import Movement, Subject, read_customer
-from chalicelib.domain.documents import JsonObject
+from chalicelib.domain.actions.subject import Movement, Split, Subject, read_customer
+from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.money import Money
-from chalicelib.domain.stripe.objects import StripeCall, StripeReader, flatten
+from chalicelib.domain.stripe.objects import StripeCall, StripeObject, StripeReader, flatten, id_of
 from chalicelib.domain.stripe.subscriptions import Subscription
 from chalicelib.domain.text import moment
 
@@ -30,6 +31,24 @@ _LATER = ("cancel_at_period_end", *_ON_A_DATE)
 class Details(Params):
     comment: Text | None = None
     feedback: Text | None = None
+
+
+class _Proration(NamedTuple):
+    # Negative for a credit.
+    amount: int
+    # The one that billed the time which it credits, if Stripe says.
+    invoice: str | None
+
+
+class _Invoice(StripeObject):
+    total: int
+    amount_remaining: int
+    pre_payment_credit_notes_amount: int = 0
+
+    @property
+    def paid(self) -> int:
+        """By any means, the customer's balance included."""
+        return max(self.total - self.pre_payment_credit_notes_amount - self.amount_remaining, 0)
 
 
 class Cancellation(ObjectChange):
@@ -91,8 +110,12 @@ class Cancellation(ObjectChange):
         return Subject(self.subscription, currency="")
 
     def look_up(self, stripe: StripeReader) -> Subject:
-        found = Subscription.model_validate(stripe.get(self.object_path, expand=["customer"]))
-        credit, doubt = (0, None) if found.ended else self._credit(stripe)
+        shown = stripe.get(self.object_path, expand=["customer", "latest_invoice"])
+        found = Subscription.model_validate(shown)
+        prorations, doubt = ([], None) if found.ended else self._prorations(stripe)
+        # They include what earlier changes left pending. A charge among those must hide no credit.
+        credit = -sum(min(each.amount, 0) for each in prorations)
+        split = _paid_for(stripe, prorations, shown.get("latest_invoice")) if credit else None
         yearly = Money(found.yearly_value, found.currency)
         worth = f", worth {yearly} a year," if yearly.amount else ""
         about = f"It cancels the subscription{worth} {self._when}."
@@ -105,6 +128,7 @@ class Cancellation(ObjectChange):
             found.currency,
             read_customer(stripe, found.customer),
             amount=credit,
+            split=split,
             about=about,
             facts={"subscription.yearly_value": found.yearly_value},
             unpriced=doubt or (NO_FLAT_PRICE if found.each_invoice is None else None),
@@ -135,13 +159,13 @@ class Cancellation(ObjectChange):
             return f"on {moment(min(self.cancel_at, 2**32))}"
         return "at the end of its period" if self._is_later else "at once"
 
-    def _credit(self, stripe: StripeReader) -> tuple[int, str | None]:
-        """From a preview, with why that may not be the whole of it."""
+    def _prorations(self, stripe: StripeReader) -> tuple[list[_Proration], str | None]:
+        """From a preview, or why there is none."""
         details: JsonObject = {"cancel_now": True, "proration_behavior": "create_prorations"}
         if self.cancel_at and self.proration_behavior != "none":
             details = {name: self.params.get(name) for name in _ON_A_DATE}
         elif not self.prorate:
-            return 0, None
+            return [], None
         try:
             preview = stripe.preview(
                 "/v1/invoices/create_preview",
@@ -149,22 +173,37 @@ class Cancellation(ObjectChange):
                 subscription_details=details,
             )
         except InvalidInputError as error:
-            return 0, f"Stripe would not preview the credit. {error}"
+            return [], f"Stripe would not preview the credit. {error}"
         page = preview.get("lines")
         lines = page.get("data") if isinstance(page, dict) and not page.get("has_more") else None
         if not isinstance(lines, list):
-            return 0, "The preview of the credit has too many lines to read."
-        # It also shows what earlier changes left pending. A charge among those must hide no credit.
-        return -sum(min(_prorated(line), 0) for line in lines if isinstance(line, dict)), None
+            return [], "The preview of the credit has too many lines to read."
+        return [_prorated(line) for line in lines if isinstance(line, dict)], None
 
 
-def _prorated(line: JsonObject) -> int:
-    fields = dict(flatten(line))
-    if fields.get("parent[subscription_item_details][proration]") != "true":
-        return 0
+def _prorated(line: JsonObject) -> _Proration:
+    fields, details = dict(flatten(line)), "parent[subscription_item_details]"
+    if fields.get(f"{details}[proration]") != "true":
+        return _Proration(0, None)
     on_top = (
         name.replace("tax_behavior", "amount")
         for name, value in fields.items()
         if name.startswith("taxes[") and value == "exclusive"
     )
-    return sum(int(fields[name]) for name in ("amount", *on_top))
+    return _Proration(
+        sum(int(fields[name]) for name in ("amount", *on_top)),
+        fields.get(f"{details}[proration_details][credited_items][invoice]"),
+    )
+
+
+def _paid_for(stripe: StripeReader, prorations: list[_Proration], latest: Json) -> Split | None:
+    """The invoice that most of the credit comes out of, and the charge that paid it."""
+    named = [each.invoice for each in sorted(prorations, key=lambda p: p.amount) if each.invoice]
+    earlier = named and named[0] != id_of(latest)
+    found = stripe.get(f"/v1/invoices/{named[0]}") if earlier else latest
+    if not found:
+        return None
+    invoice = _Invoice.model_validate(found)
+    charge = next((str(each["id"]) for each in charges_paying(stripe, invoice.id)), None)
+    net = -sum(each.amount for each in prorations if each.invoice in (invoice.id, None))
+    return Split(charge=charge, prorated=max(net, 0), invoice=invoice.id, paid=invoice.paid)

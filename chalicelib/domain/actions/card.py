@@ -66,5 +66,9 @@ class Card(Action):
         """Its text is the merchant's, and says who was paid."""
         return self
 
+    def ledger_name(self, movement: Movement) -> str:
+        """One for each amount, since a merchant can have more purchases than a ledger holds."""
+        return f"{super().ledger_name(movement)}/{self.amount}{self.currency}"
+
     def likeness(self, movement: Movement) -> str:
         return self.fingerprint

@@ -12,8 +12,7 @@ from chalicelib.domain.stripe.objects import StripeCall, StripeReader
 class ObjectChange(Action):
     """No call can pin what it gives away, and only the object's state shows that it was done."""
 
-    duplicate_scope = ("target",)
-    opt_in = returns_money = repriced = True
+    opt_in = once_to_a_target = returns_money = repriced = True
     # What the gate sends of the agent's parameters. The rest are for rules and reviewers.
     sent: ClassVar[tuple[str, ...]] = ()
 

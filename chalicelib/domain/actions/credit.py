@@ -28,6 +28,8 @@ class Credit(Action):
     other_routes = (Route(_ITEMS, optional=True, implies="invoice_item"),)
     stripe_object = "customer_balance_transaction"
     id_prefixes = ("cbtxn_", "ii_")
+    # These tell of a credit that somebody gave by hand.
+    events = ("credit_note.created", "invoiceitem.created")
     reads = ("customers",)
     returns_money = reducible = True
 
@@ -99,6 +101,9 @@ class Credit(Action):
 
     def presumed_subject(self) -> Subject:
         return Subject(self.customer, self.currency, Customer(id=self.customer))
+
+    def other_ledger_names(self, subject: Subject) -> list[str]:
+        return []
 
     def made_between(
         self, stripe: StripeReader, movement: Movement, start: int, end: int | None

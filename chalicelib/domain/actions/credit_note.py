@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from chalicelib.domain.actions.base import Action, Params
+from chalicelib.domain.actions.charges import charges_paying, read_file, seen_on
 from chalicelib.domain.actions.params import Amount, Listed, Names, StripeId, Text, Whole
-from chalicelib.domain.actions.refund import payments_of
 from chalicelib.domain.actions.subject import Movement, Split, Subject, read_customer
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.errors import InvalidInputError, NotFoundError
@@ -58,8 +58,7 @@ class CreditNote(Action):
     target_objects = ("invoice",)
     reads = ("credit_notes", "customers", "invoices", "payment_intents")
     fact_groups = ("charge.",)
-    duplicate_scope = ("target",)
-    opt_in = returns_money = repriced = reducible = True
+    opt_in = once_to_a_target = returns_money = repriced = reducible = True
 
     action: Literal["credit_note"] = "credit_note"
     invoice: StripeId
@@ -108,10 +107,6 @@ class CreditNote(Action):
     def facts(self) -> dict[str, str]:
         return {"reason": self.reason or ""}
 
-    @property
-    def shows_others(self) -> bool:
-        return bool(self.refund_amount)
-
     def presumed_subject(self) -> Subject:
         return Subject(self.invoice, currency="")
 
@@ -120,30 +115,37 @@ class CreditNote(Action):
         refunded, credited = self.refund_amount or 0, self.credit_amount or 0
         paid_back = refunded + credited + (self.out_of_band_amount or 0)
         rest = priced.total - priced.pre_payment_amount - paid_back
-        split = Split(refunded, None, credited, max(rest, 0) if self.refunds else 0)
+        charges = charges_paying(stripe, self.invoice) if paid_back else []
+        split = Split(
+            refunded=refunded,
+            charge=str(charges[0]["id"]) if charges else None,
+            credited=credited,
+            linked=max(rest, 0) if self.refunds else 0,
+            written_off=priced.pre_payment_amount,
+            invoice=self.invoice,
+        )
         subject = Subject(
             self.invoice,
             priced.currency,
+            read_customer(stripe, (charges and charges[0].get("customer")) or priced.customer),
             amount=priced.total,
             split=split,
             about=self._in_words(priced, split),
             impossible=refusal,
         )
-        payments = payments_of(stripe, self.invoice) if refunded else []
-        if not payments:
-            return replace(subject, customer=read_customer(stripe, priced.customer))
-        paid = payments[0].look_up(stripe)
-        assert paid.charge
-        disputed = "The invoice's charge has an open dispute or inquiry." * paid.charge.dispute_open
+        if not (refunded and charges):
+            return subject
+        file = read_file(stripe, charges[0])
+        charged_back = file.dispute_open and not file.inquiry_open
+        disputed = "The invoice's charge has an open dispute." if charged_back else None
         return replace(
             subject,
-            customer=paid.customer,
-            charge=paid.charge,
-            split=replace(split, charge=paid.target),
+            charge=file,
+            seen=seen_on(file),
             unpriced="Several charges paid the invoice, and Stripe chooses which to refund."
-            if payments[1:]
+            if charges[1:]
             else None,
-            impossible=refusal or paid.charge.unrefundable or disputed or None,
+            impossible=refusal or file.unrefundable or disputed,
         )
 
     def for_less(self, amount: int) -> Self | None:

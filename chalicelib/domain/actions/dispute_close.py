@@ -5,19 +5,16 @@ from typing import Literal
 from chalicelib.domain.actions.base import Route
 from chalicelib.domain.actions.change import ObjectChange
 from chalicelib.domain.actions.params import StripeId
-from chalicelib.domain.actions.refund import CLOSED_DISPUTES
 from chalicelib.domain.actions.subject import Subject, read_customer
 from chalicelib.domain.documents import Json, JsonObject
-from chalicelib.domain.stripe.objects import StripeObject, StripeReader
+from chalicelib.domain.stripe.objects import Dispute, StripeObject, StripeReader
 
 
 class _Charge(StripeObject):
     customer: Json = None
 
 
-class _Dispute(StripeObject):
-    amount: int
-    currency: str
+class _Dispute(Dispute):
     charge: _Charge
 
 
@@ -25,7 +22,10 @@ class DisputeClose(ObjectChange):
     noun = "dispute concession"
     target_label = "Dispute"
     shown_elsewhere = ("dispute",)
-    purpose = "Concede a dispute, so that the customer keeps the money. It cannot be undone."
+    purpose = (
+        "Concede a dispute, so that the customer keeps the money. It cannot be undone. Closing an "
+        "inquiry, whose status starts with `warning_`, pays the customer nothing."
+    )
     other_routes = (Route("/v1/disputes/{dispute}/close", optional=True),)
     id_prefixes = ("dp_", "du_")
     events = ("charge.dispute.closed",)
@@ -48,15 +48,21 @@ class DisputeClose(ObjectChange):
 
     def look_up(self, stripe: StripeReader) -> Subject:
         dispute = _Dispute.model_validate(stripe.get(self.object_path, expand=["charge.customer"]))
-        closed = dispute.status in CLOSED_DISPUTES
+        ended = f"The dispute has already ended, as `{dispute.status}`."
+        about = (
+            f"It closes the inquiry on {dispute.charge.id} unanswered. That pays the customer "
+            "nothing, and their bank may still charge the payment back."
+            if dispute.inquiry
+            else f"It concedes the dispute on {dispute.charge.id} for good, "
+            "so the customer keeps the money."
+        )
         return Subject(
             dispute.id,
             dispute.currency,
             read_customer(stripe, dispute.charge.customer),
-            amount=dispute.amount,
-            about=f"It concedes the dispute on {dispute.charge.id} for good, "
-            "so the customer keeps the money.",
-            impossible=f"The dispute has already ended, as `{dispute.status}`." if closed else None,
+            amount=0 if dispute.inquiry else dispute.amount,
+            about=about,
+            impossible=None if dispute.open else ended,
         )
 
     def shows_in(self, found: JsonObject, request_id: str) -> bool:

@@ -35,7 +35,7 @@ class External(Action):
     noun = "external payment"
     shown_elsewhere = ("payee",)
     at_stripe = False
-    has_payee = True
+    has_payee = recurs = True
 
     action: Literal["external"] = "external"
     rail: Rail
@@ -61,6 +61,7 @@ class External(Action):
     def presumed_subject(self) -> Subject:
         return Subject(self.payee, self.currency)
 
-    def history_name(self, movement: Movement) -> str:
+    def ledger_name(self, movement: Movement) -> str:
         """A cent to one seller for each of a hundred pages is a hundred different payments."""
-        return f"{super().history_name(movement)}/{digest(self.resource)[:32]}"
+        bought = f"{self.amount}{self.currency}/{digest(self.resource)[:32]}"
+        return f"{super().ledger_name(movement)}/{bought}"

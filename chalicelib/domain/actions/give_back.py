@@ -6,15 +6,15 @@ from typing import ClassVar, Literal, Self
 
 from chalicelib.domain.actions.base import Action
 from chalicelib.domain.actions.params import Amount, Flag, StripeId, Text
-from chalicelib.domain.actions.subject import Movement, Subject
+from chalicelib.domain.actions.parties import paid_to
+from chalicelib.domain.actions.subject import Made, Movement, Seen, Subject
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.money import Money
-from chalicelib.domain.stripe.objects import StripeObject, StripeReader, StripeRefund, id_of
+from chalicelib.domain.stripe.objects import StripeObject, StripeReader, id_of
 
 
 class _GiveBack(Action):
-    duplicate_scope = ("target",)
-    opt_in = reducible = True
+    opt_in = once_to_a_target = reducible = True
     # The parent object's fields: what has been given back of it, and the other account.
     given_back: ClassVar[str]
     party: ClassVar[str]
@@ -33,10 +33,6 @@ class _GiveBack(Action):
                     made for made in listed if StripeObject.model_validate(made).created >= since
                 )
 
-    @property
-    def shows_others(self) -> bool:
-        return True
-
     def presumed_subject(self) -> Subject:
         return Subject(self.path.split("/")[3], currency="")
 
@@ -49,9 +45,7 @@ class _GiveBack(Action):
             currency,
             amount=self.amount or left,
             about=self.in_words.format(id_of(parent[self.party])),
-            earlier=tuple(map(StripeRefund.model_validate, stripe.each(self.path)))
-            if undone
-            else (),
+            seen=Seen(tuple(self._earlier(stripe, str(parent["id"])) if undone else ())),
             impossible=f"Only {Money(left, currency)} of it is left."
             if (self.amount or 1) > left
             else None,
@@ -71,6 +65,9 @@ class _GiveBack(Action):
     ) -> Iterator[JsonObject]:
         """These lists take no filter, and their order is not stated."""
         return stripe.each(self.path)
+
+    def _earlier(self, stripe: StripeReader, parent: str) -> Iterator[Made]:
+        return (paid_to(found, self.action, parent) for found in stripe.each(self.path))
 
 
 class TransferReversal(_GiveBack):
@@ -97,10 +94,19 @@ class TransferReversal(_GiveBack):
     def facts(self) -> dict[str, bool]:
         return {"refund_application_fee": bool(self.refund_application_fee)}
 
+    def _earlier(self, stripe: StripeReader, parent: str) -> Iterator[Made]:
+        """One that came with a refund belongs to the request for that refund, if there was one."""
+        for found in stripe.each(self.path, expand=["data.source_refund"]):
+            refund = found.get("source_refund")
+            whose = {"metadata": refund.get("metadata")} if isinstance(refund, dict) else {}
+            yield paid_to(found | whose, self.action, parent)
+
 
 class FeeRefund(_GiveBack):
     noun = "fee refund"
     target_label = "Application fee"
+    # Stripe does not mark one that a refund or a reversal brought with it.
+    without_a_request = "by hand or along with a refund"
     purpose = (
         "Return some of an application fee to its connected account. Without `amount`, all that "
         "is left."

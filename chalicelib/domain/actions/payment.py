@@ -1,5 +1,6 @@
 """Charging a customer who is not there: a PaymentIntent that is confirmed as it is made."""
 
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import ValidationInfo, field_validator
@@ -14,10 +15,11 @@ from chalicelib.domain.actions.params import (
     Text,
     parse_params,
 )
-from chalicelib.domain.actions.subject import Movement, Subject
+from chalicelib.domain.actions.parties import PAYEE_PAGES, paid_to
+from chalicelib.domain.actions.subject import Movement, Seen, Subject
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
-from chalicelib.domain.stripe.objects import Customer, StripeCall
+from chalicelib.domain.stripe.objects import Customer, StripeCall, StripeList, StripeReader
 from chalicelib.domain.text import MINUTE
 
 # Accepted from agents, and not passed on. Stripe refuses the first with the payment methods that
@@ -51,7 +53,7 @@ class Payment(Action):
     id_prefixes = ("pi_",)
     events = ("payment_intent.payment_failed", "payment_intent.succeeded")
     reads = ("customers", "payment_intents")
-    reducible = True
+    recurs = reducible = True
 
     action: Literal["payment"] = "payment"
     customer: StripeId
@@ -112,6 +114,17 @@ class Payment(Action):
 
     def presumed_subject(self) -> Subject:
         return Subject(self.customer, self.currency, Customer(id=self.customer))
+
+    def look_up_party(self, stripe: StripeReader, subject: Subject, since: int) -> Seen:
+        recent: JsonObject = {"customer": self.customer, "created": {"gte": since}}
+        (found,) = stripe.lists(StripeList(self.path, recent, PAYEE_PAGES))
+        return Seen(
+            tuple(
+                replace(paid_to(intent, self.action, self.customer), failed=self.has_failed(intent))
+                for intent in found
+                if not self.is_undecided(intent)
+            )
+        )
 
     def sent_params(self, movement: Movement) -> JsonObject:
         params = {name: value for name, value in self.params.items() if name not in _NOT_SENT}

@@ -4,8 +4,10 @@ from typing import Literal
 
 from chalicelib.domain.actions.base import Action
 from chalicelib.domain.actions.params import Amount, Currency, StripeId, Text
-from chalicelib.domain.actions.subject import Subject
+from chalicelib.domain.actions.parties import PAYEE_PAGES, paid_to
+from chalicelib.domain.actions.subject import Movement, Seen, Subject
 from chalicelib.domain.documents import JsonObject
+from chalicelib.domain.stripe.objects import StripeList, StripeReader
 from chalicelib.domain.stripe.payees import Fetch, Payee, bank_account
 
 # The target when the agent names none: Stripe shows an account's banks only to a platform that
@@ -21,8 +23,7 @@ class Payout(Action):
     events = ("payout.canceled", "payout.failed", "payout.paid")
     listed = True
     reads = ("payouts",)
-    duplicate_scope = ("money",)
-    has_payee = reducible = True
+    has_payee = recurs = reducible = True
 
     action: Literal["payout"] = "payout"
     amount: Amount
@@ -39,6 +40,22 @@ class Payout(Action):
 
     def presumed_subject(self) -> Subject:
         return Subject(self.destination or DEFAULT_ACCOUNT, self.currency)
+
+    def look_up_party(self, stripe: StripeReader, subject: Subject, since: int) -> Seen:
+        """Not those that Stripe makes on its own schedule, nor any that took money in."""
+        recent: JsonObject = {"created": {"gte": since}}
+        (found,) = stripe.lists(StripeList(self.path, recent, PAYEE_PAGES, optional=True))
+        asked_for = (p for p in found if not p.get("automatic") and int(str(p["amount"])) > 0)
+        return Seen(
+            tuple(
+                paid_to(payout, self.action, str(payout.get("destination") or DEFAULT_ACCOUNT))
+                for payout in asked_for
+            )
+        )
+
+    def ledger_name(self, movement: Movement) -> str:
+        """One for all of an account's banks, since the default could be any of them."""
+        return self.within_account(self.action)
 
     def look_up_payee(self, fetch: Fetch) -> Payee:
         return bank_account(fetch, self.destination, self.currency)

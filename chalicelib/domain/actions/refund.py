@@ -5,21 +5,20 @@ from typing import Any, Literal, Self
 from pydantic import model_validator
 
 from chalicelib.domain.actions.base import Action, Route
-from chalicelib.domain.actions.params import Amount, Currency, Flag, StripeId
-from chalicelib.domain.actions.subject import Movement, Subject, read_customer
-from chalicelib.domain.documents import Json, JsonObject
-from chalicelib.domain.errors import InvalidInputError
-from chalicelib.domain.stripe.objects import (
-    Charge,
-    ChargeFile,
-    StripeReader,
-    StripeRefund,
-    id_of,
+from chalicelib.domain.actions.charges import (
+    charges_paying,
+    file_of,
+    lists_about,
+    read_charge,
+    seen_on,
 )
+from chalicelib.domain.actions.params import Amount, Currency, Flag, StripeId
+from chalicelib.domain.actions.parties import balance_changes, credits_in
+from chalicelib.domain.actions.subject import Movement, Seen, Subject, read_customer
+from chalicelib.domain.documents import JsonObject
+from chalicelib.domain.errors import InvalidInputError
+from chalicelib.domain.stripe.objects import Charge, StripeReader
 from chalicelib.domain.text import plural
-
-# Any other status counts as open, so one that Stripe adds later stops the refund.
-CLOSED_DISPUTES = ("won", "lost", "warning_closed", "prevented")
 
 CHARGE_EVENTS = ("charge.dispute.closed", "charge.dispute.created", "charge.refunded")
 
@@ -45,8 +44,7 @@ class Refund(Action):
     events = ("refund.created", "refund.failed", "refund.updated", *CHARGE_EVENTS)
     listed = True
     reads = ("charges", "customers", "disputes", "payment_intents", "refunds")
-    duplicate_scope = ("target",)
-    returns_money = on_charge = reducible = True
+    once_to_a_target = returns_money = on_charge = reducible = True
     fact_groups = ("charge.",)
 
     action: Literal["refund"] = "refund"
@@ -85,15 +83,6 @@ class Refund(Action):
         )
 
     def look_up(self, stripe: StripeReader) -> Subject:
-        if self.invoice:
-            payments = payments_of(stripe, self.invoice)
-            if len(payments) != 1:
-                raise InvalidInputError(
-                    f"Invoice {self.invoice} was paid by {plural(len(payments), 'charge')}. "
-                    "Give the `charge` to refund, or make a credit note.",
-                    param="invoice",
-                )
-            return payments[0].model_copy(update={"currency": self.currency}).look_up(stripe)
         found = self._read_charge(stripe)
         charge = Charge.model_validate(found)
         if self.charge and self.payment_intent and self.payment_intent != charge.payment_intent:
@@ -107,20 +96,27 @@ class Refund(Action):
                 "Check the amount, and leave `currency` out.",
                 param="currency",
             )
-        file = _file_of(stripe, charge, _refunds(stripe, found))
-        return Subject(
-            charge.id, charge.currency, read_customer(stripe, found.get("customer")), file
+        customer = read_customer(stripe, found.get("customer"))
+        in_credit = customer.id if customer and (customer.balance or 0) < 0 else ""
+        refunds, disputes, changes = stripe.lists(
+            *lists_about(found), balance_changes(in_credit) if in_credit else None
         )
+        file = file_of(stripe, found, refunds, disputes)
+        seen = seen_on(file) | Seen(tuple(credits_in(changes, in_credit)))
+        return Subject(charge.id, charge.currency, customer, file, seen=seen)
+
+    def look_up_party(self, stripe: StripeReader, subject: Subject, since: int) -> Seen:
+        """A refund waits for no more than `look_up` reads. Webhooks tell the ledger the rest."""
+        return Seen()
 
     def pinned_to(self, movement: Movement) -> Self:
         return self.model_copy(
             update={"charge": movement.target, "payment_intent": None, "invoice": None}
         )
 
-    def stray_history_name(self, subject: Subject) -> str | None:
-        """An observed refund is filed under its PaymentIntent if its charge could not be read."""
+    def other_ledger_names(self, subject: Subject) -> list[str]:
         intent = subject.charge.charge.payment_intent if subject.charge else None
-        return f"refund/{intent}" if intent else None
+        return super().other_ledger_names(subject) + ([f"{self.action}/{intent}"] if intent else [])
 
     def sent_params(self, movement: Movement) -> JsonObject:
         params = {**self.pinned_to(movement).params, "amount": movement.money.amount}
@@ -141,61 +137,13 @@ class Refund(Action):
         return None
 
     def _read_charge(self, stripe: StripeReader) -> JsonObject:
-        charge: Json = self.charge
-        if not charge:
-            expand: Json = ["latest_charge.refunds", "latest_charge.customer"]
-            intent = stripe.get(f"/v1/payment_intents/{self.payment_intent}", expand=expand)
-            charge = intent.get("latest_charge")
-        if not charge:
+        if not self.invoice:
+            return read_charge(stripe, self.charge, self.payment_intent)
+        charges = charges_paying(stripe, self.invoice)
+        if len(charges) != 1:
             raise InvalidInputError(
-                f"{self.payment_intent} has no charge to refund.", param="payment_intent"
+                f"Invoice {self.invoice} was paid by {plural(len(charges), 'charge')}. "
+                "Give the `charge` to refund, or make a credit note.",
+                param="invoice",
             )
-        if isinstance(charge, dict):
-            return charge
-        return stripe.get(f"/v1/charges/{charge}", expand=["refunds", "customer"])
-
-
-def payments_of(stripe: StripeReader, invoice: str) -> list[Refund]:
-    """For each charge that paid the invoice, a refund that names it."""
-    paid = stripe.each("/v1/invoice_payments", invoice=invoice, status="paid")
-    payments = (each.get("payment") for each in paid)
-    return [
-        Refund.model_validate({str(payment["type"]): id_of(payment[str(payment["type"])])})
-        for payment in payments
-        if isinstance(payment, dict) and payment.get("type") in ("charge", "payment_intent")
-    ]
-
-
-def _refunds(stripe: StripeReader, charge: JsonObject) -> tuple[StripeRefund, ...]:
-    expanded = charge.get("refunds")
-    whole = isinstance(expanded, dict) and not expanded.get("has_more") and expanded.get("data")
-    found = whole if isinstance(whole, list) else stripe.each("/v1/refunds", charge=charge["id"])
-    return tuple(StripeRefund.model_validate(refund) for refund in found)
-
-
-def _file_of(stripe: StripeReader, charge: Charge, refunds: tuple[StripeRefund, ...]) -> ChargeFile:
-    if not charge.captured:
-        # A canceled authorization was once shown as refunded. No money went back.
-        refunds = ()
-    # Stripe lists the newest first, and nothing can be refunded before the capture.
-    if refunds and is_release(stripe, first := refunds[-1], charge.amount, charge.collected):
-        refunded = max(charge.amount_refunded - first.amount, 0)
-        charge, refunds = charge.model_copy(update={"amount_refunded": refunded}), refunds[:-1]
-    disputes = stripe.each("/v1/disputes", charge=charge.id) if charge.disputed else ()
-    statuses = [dispute.get("status") for dispute in disputes]
-    closed = bool(statuses) and all(status in CLOSED_DISPUTES for status in statuses)
-    return ChargeFile(charge, refunds, charge.disputed and not closed, "lost" in statuses)
-
-
-def is_release(stripe: StripeReader, refund: StripeRefund, authorized: int, captured: int) -> bool:
-    """Before 2025-03-31.basil, what a partial capture let go was recorded as a refund.
-
-    A real refund can be for the same amount, so in doubt it is taken for one.
-    """
-    explained = refund.request_id or refund.reason or refund.failed
-    if explained or not captured or refund.amount != authorized - captured:
-        return False
-    if refund.balance_transaction is None:
-        return refund.status == "succeeded"
-    booked = stripe.get_if_permitted(f"/v1/balance_transactions/{refund.balance_transaction}")
-    return (booked or {}).get("reporting_category") == "partial_capture_reversal"
+        return charges[0]

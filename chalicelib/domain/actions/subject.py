@@ -6,18 +6,57 @@ from dataclasses import dataclass, field
 from chalicelib.domain.actions.names import ActionName
 from chalicelib.domain.documents import Json
 from chalicelib.domain.money import Money
-from chalicelib.domain.stripe.objects import ChargeFile, Customer, StripeReader, StripeRefund
+from chalicelib.domain.stripe.objects import ChargeFile, Customer, StripeObject, StripeReader
 
 
 @dataclass(frozen=True, slots=True)
 class Split:
-    """How money goes back to a customer, when that is in more than one way."""
+    """The parts in which money goes back to a customer, and the invoice that they come out of."""
 
     refunded: int = 0
+    # The charge that paid the invoice.
     charge: str | None = None
     credited: int = 0
     # What it only records: refunds that were made before, and are counted already.
     linked: int = 0
+    # What was owed, and will not be collected.
+    written_off: int = 0
+    prorated: int = 0
+    invoice: str | None = None
+    # What was paid of that invoice, if that was read.
+    paid: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Made:
+    """Money that Stripe shows to have moved, whether or not the gate moved it."""
+
+    id: str
+    action: str
+    target: str
+    money: Money
+    created: int
+    failed: bool
+    metadata: Mapping[str, str]
+    request_id: str | None
+    split: Split | None = None
+
+    @classmethod
+    def of(cls, found: StripeObject, action: str, target: str, money: Money) -> "Made":
+        known = found.created, found.failed, found.metadata, found.request_id
+        return cls(found.id, action, target, money, *known)
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """What Stripe shows that belongs in a party's ledger."""
+
+    made: tuple[Made, ...] = ()
+    # For each charge that was read, whether it has an open dispute or inquiry.
+    disputes: Mapping[str, bool] = field(default_factory=dict)
+
+    def __or__(self, other: "Seen") -> "Seen":
+        return Seen(self.made + other.made, {**other.disputes, **self.disputes})
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +73,7 @@ class Subject:
     # What it does, in a sentence for reviewers.
     about: str | None = None
     facts: Mapping[str, int] = field(default_factory=dict)
-    # Others of its kind that Stripe shows on the target, whoever made them.
-    earlier: tuple[StripeRefund, ...] = ()
+    seen: Seen = field(default_factory=Seen)
     # Why it has no sure price, or why it cannot be done at all.
     unpriced: str | None = None
     impossible: str | None = None
@@ -54,7 +92,7 @@ class Movement:
     account: str | None = None
     split: Split | None = None
     about: str | None = None
-    # The name of its history, once the parameters that this came from have been erased.
+    # The name of its ledger, once the parameters that this came from have been erased.
     filed_as: str | None = None
 
     @property

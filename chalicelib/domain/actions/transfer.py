@@ -4,8 +4,10 @@ from typing import Literal
 
 from chalicelib.domain.actions.base import Action
 from chalicelib.domain.actions.params import Amount, Currency, StripeId, Text
-from chalicelib.domain.actions.subject import Movement, Subject
+from chalicelib.domain.actions.parties import PAYEE_PAGES, paid_to
+from chalicelib.domain.actions.subject import Movement, Seen, Subject
 from chalicelib.domain.documents import JsonObject
+from chalicelib.domain.stripe.objects import StripeList, StripeReader
 from chalicelib.domain.stripe.payees import Fetch, Payee, connected_account
 
 
@@ -17,7 +19,7 @@ class Transfer(Action):
     events = ("transfer.reversed",)
     listed = True
     reads = ("transfers",)
-    has_payee = reducible = True
+    has_payee = recurs = reducible = True
 
     action: Literal["transfer"] = "transfer"
     amount: Amount
@@ -30,6 +32,15 @@ class Transfer(Action):
 
     def presumed_subject(self) -> Subject:
         return Subject(self.destination, self.currency)
+
+    def look_up_party(self, stripe: StripeReader, subject: Subject, since: int) -> Seen:
+        """A seller's share of a sale counts only at this amount, or each sale would be news."""
+        recent: JsonObject = {"destination": self.destination, "created": {"gte": since}}
+        (found,) = stripe.lists(StripeList(self.path, recent, PAYEE_PAGES, optional=True))
+        telling = (
+            t for t in found if not t.get("source_transaction") or t["amount"] == self.amount
+        )
+        return Seen(tuple(paid_to(each, self.action, self.destination) for each in telling))
 
     def look_up_payee(self, fetch: Fetch) -> Payee:
         return connected_account(fetch, self.destination)

@@ -7,7 +7,7 @@ from pydantic import model_validator
 from chalicelib.domain.actions.base import Route
 from chalicelib.domain.actions.change import ObjectChange
 from chalicelib.domain.actions.params import Flag, StripeId
-from chalicelib.domain.actions.subject import Subject, read_customer
+from chalicelib.domain.actions.subject import Split, Subject, read_customer
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.money import Money
 from chalicelib.domain.stripe.objects import StripeObject, StripeReader
@@ -65,6 +65,7 @@ class WriteOff(ObjectChange):
     )
     target_objects = ("invoice", "payment_intent")
     reads = ("customers", "invoices", "payment_intents")
+    forgives = True
     sent = ("cancellation_reason",)
 
     action: Literal["write_off"] = "write_off"
@@ -119,6 +120,7 @@ class WriteOff(ObjectChange):
             owed.currency,
             read_customer(stripe, owed.customer),
             amount=owed.unpaid + returned,
+            split=Split(credited=returned, written_off=owed.unpaid, invoice=self.invoice),
             about=about,
             impossible=f"The status of {owed.id} is `{owed.status}`." if ended else None,
         )

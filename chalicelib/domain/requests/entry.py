@@ -1,16 +1,44 @@
-"""A payment in brief, as a history keeps it and as it is shown beside another."""
+"""A payment in brief, as a ledger keeps it, and the grounds on which it can bear on a request."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
 
 from chalicelib.domain.actions import ActionName
-from chalicelib.domain.actions.subject import Split
+from chalicelib.domain.actions.credit import Credit
+from chalicelib.domain.actions.subject import Movement, Split
+from chalicelib.domain.documents import digest
 from chalicelib.domain.money import Money
 from chalicelib.domain.requests.status import Status
+
+TICKET_KEYS = ("ticket", "ticket_id", "conversation_id")
+
+_WHOLE = Split()
+
+
+class Ground(StrEnum):
+    """Why an earlier payment bears on a request."""
+
+    # Within the duplicate window.
+    SAME_TARGET = "same_target"
+    SAME_TO_CUSTOMER = "same_to_customer"
+    # Beyond it, within the repeat window.
+    SAME_AMOUNT = "same_amount"
+    ANOTHER_WAY = "another_way"
+    SAME_TICKET = "same_ticket"
+    UNANSWERED = "unanswered"
+    # It has met a reviewer.
+    JUST_REJECTED = "just_rejected"
+    UNDER_REVIEW = "under_review"
+    REFUSED = "refused"
+    # It adds up with the request.
+    SAME_INVOICE = "same_invoice"
+    UNREVIEWED = "unreviewed"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Entry:
-    # A request's id, or Stripe's id for a refund made outside the gate.
+    # A request's id, or Stripe's id for a payment made outside the gate.
     id: str
     action: ActionName
     target: str
@@ -20,14 +48,37 @@ class Entry:
     stripe_id: str | None = None
     # Stripe has accepted it, and has yet to complete it.
     pending: bool | None = None
-    # For a credit note: how it divides, and the id of the refund that it made.
     split: Split | None = None
+    # For a credit note: the refund that it made, and whether that has failed since.
     refund_id: str | None = None
+    refund_failed: bool = False
+    # See `ticket_marks`.
+    tickets: tuple[str, ...] = ()
+    # A person approved it, or had it before them when they approved a later one.
+    reviewed: bool = False
+    # It was held as a possible duplicate.
+    suspected: bool = False
+    # Its agent was never told that it went through.
+    unanswered: bool = False
     join_code: str | None = None
     # For a rejection: the smaller amount that was approved in its place.
     instead: int | None = None
     # The gate cannot tell when a payment that others send has ended, so it gives them a lease.
     busy_until: int | None = None
+
+    @classmethod
+    def asking(cls, movement: Movement, tickets: tuple[str, ...], at: int) -> "Entry":
+        """A request that is being judged, in the form in which it is compared with others."""
+        return cls(
+            id="",
+            action=movement.action,
+            target=movement.target,
+            money=movement.given,
+            status=Status.HELD,
+            at=at,
+            split=movement.split,
+            tickets=tickets,
+        )
 
     @property
     def outside(self) -> bool:
@@ -37,18 +88,33 @@ class Entry:
     def approved_instead(self) -> Money | None:
         return Money(self.instead, self.money.currency) if self.instead else None
 
-    def as_refund(self) -> "Entry":
-        """Its refund, as the charge's history keeps it."""
-        assert self.split and self.split.charge
-        money = Money(self.split.refunded, self.money.currency)
-        return replace(
-            self,
-            target=self.split.charge,
-            money=money,
-            stripe_id=self.refund_id,
-            split=None,
-            refund_id=None,
-        )
+    @property
+    def parts(self) -> Split:
+        return self.split or _WHOLE
+
+    @property
+    def amounts(self) -> set[int]:
+        """Its whole and each of its parts. It has none if it gives nothing."""
+        whole, parts = self.money.amount, self.split
+        if not (whole and parts):
+            return {whole} - {0}
+        each = {parts.refunded, parts.credited, parts.written_off}
+        return {whole, whole + parts.linked, *each} - {0}
+
+    @property
+    def refunded(self) -> int:
+        if self.action.kind.on_charge:
+            return self.money.amount
+        return 0 if self.refund_failed else self.parts.refunded
+
+    @property
+    def credited(self) -> int:
+        return self.money.amount if self.action is Credit.name else self.parts.credited
+
+    @property
+    def charge(self) -> str | None:
+        """The one that it refunds, or that paid the invoice which it comes out of."""
+        return self.target if self.action.kind.on_charge else self.parts.charge
 
     @property
     def awaited(self) -> bool:
@@ -56,8 +122,28 @@ class Entry:
         unused = self.status is Status.ALLOWED and self.action.kind.approval_waits
         return self.status is Status.HELD or unused
 
+    @property
+    def abandoned(self) -> bool:
+        """It left review with no decision."""
+        return self.status in (Status.CANCELED, Status.EXPIRED)
+
     def in_flight(self, now: int) -> bool:
         return self.status.in_flight or now < (self.busy_until or 0)
 
     def spent_since(self, since: int) -> bool:
         return self.status.in_flight or (self.status.spent and self.at > since)
+
+
+def tickets_in(metadata: Mapping[str, str], keys: Collection[str]) -> list[str]:
+    """In the order of `keys`, and without regard to case, spaces or a leading #."""
+    given = {plain_ticket(key): plain_ticket(value) for key, value in metadata.items()}
+    return [ticket for key in keys if (ticket := given.get(plain_ticket(key)))] if given else []
+
+
+def ticket_marks(metadata: Mapping[str, str], keys: Collection[str]) -> tuple[str, ...]:
+    """Digests, since a ledger keeps an entry after its request's metadata has been erased."""
+    return tuple(sorted({digest(ticket)[:12] for ticket in tickets_in(metadata, keys)}))
+
+
+def plain_ticket(text: str) -> str:
+    return "".join(text.split()).removeprefix("#").casefold()

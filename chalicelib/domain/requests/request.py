@@ -15,7 +15,7 @@ from chalicelib.domain.log.receipts import ReceiptLink
 from chalicelib.domain.money import Money
 from chalicelib.domain.requests.entry import Entry
 from chalicelib.domain.requests.reviews import Choice, Review, ReviewSnapshot
-from chalicelib.domain.requests.senders import Delay, GateSender, Lease, Sender, Sending
+from chalicelib.domain.requests.senders import Delay, GateSender, Lease, Objection, Sender, Sending
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Decision, Quorum, Verdict
 from chalicelib.domain.stripe.objects import StripeCall, StripeObject, StripeReply, flatten
@@ -79,6 +79,8 @@ class Request:
     # The holds that it was approved in place of. The last is what the agent asked for.
     originals: tuple[Counterpart, ...] = ()
     movement: Movement
+    # See `ticket_marks`.
+    tickets: tuple[str, ...] = ()
     sender: Sender
 
     # What was decided.
@@ -103,6 +105,8 @@ class Request:
     budgets: tuple[Counted, ...] = ()
     result: JsonObject | None = None
     refusal: StripeReply | None = None
+    # Whether its agent has had a 2xx for it. Only kept up for an action that recurs.
+    answered: bool = False
     # Once it has ended unpaid: the payment that it may have repeated.
     twin: Entry | None = None
     receipt: ReceiptLink | None = None
@@ -269,6 +273,11 @@ class Request:
             money=self.movement.given,
             split=self.movement.split,
             refund_id=self.refund_id,
+            refund_failed=self.refund_failed,
+            tickets=self.tickets,
+            reviewed=self.status.spent and self._met_a_reviewer,
+            suspected=self.verdict.duplicate,
+            unanswered=self.unanswered,
             status=Status.ALLOWED if out_of_hand else self.status,
             at=self.moved_at or self.changed_at,
             stripe_id=self.stripe_id,
@@ -277,6 +286,17 @@ class Request:
             instead=self.replaced_by.money.amount if self.replaced_by else None,
             busy_until=self.sender.busy_until if out_of_hand else None,
         )
+
+    @property
+    def unanswered(self) -> bool:
+        """Whether its agent may not know that it was paid, and a repeat could pass for the next."""
+        return self.action.recurs and self.sender.recovers and not self.answered
+
+    @property
+    def _met_a_reviewer(self) -> bool:
+        """An observed request that would have been held counts as approved at once."""
+        would_hold = self.mode is Mode.OBSERVE and self.verdict.decision is Decision.HOLD
+        return self.hold is not None or would_hold
 
     def lacks(self, quorum: Quorum) -> int:
         return max(quorum.approvals - sum(self.counts(r, quorum) for r in self.reviews), 0)
@@ -293,10 +313,14 @@ class Request:
         return self.status is Status.ALLOWED and now >= (self.sender.act_by or now + 1)
 
     @property
-    def seems_made_by_hand(self) -> bool:
-        """It is in doubt, and the last look at Stripe found a like payment from outside."""
-        delay = self.sending.delay if self.sending and self.status is Status.UNKNOWN else None
-        return delay is Delay.MADE_BY_HAND
+    def denied_late(self) -> bool:
+        """It went ahead, and the policy came to deny it before it could be sent."""
+        denied = self.verdict.decision is Decision.DENY and self.mode is Mode.ENFORCE
+        return denied and self.status is Status.FAILED
+
+    @property
+    def objection(self) -> Objection | None:
+        return self.sending.objection if self.sending and self.status is Status.UNKNOWN else None
 
     def could_be_paid_by(self, made: JsonObject) -> bool:
         """Whether an object is a standing payment like this one, and no other request's."""

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from chalicelib.domain.identity.reviewers import Method
-from chalicelib.domain.requests.entry import Entry
+from chalicelib.domain.requests.entry import Entry, Ground
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Reason, Verdict
 
@@ -51,10 +51,16 @@ class ReviewSnapshot:
 
     verdict: Verdict
     related: tuple[Related, ...]
-    # The rest of what the customer has lately been given, or has under review.
+    # The rest of what the party has lately been given, or has under review.
     background: tuple[Entry, ...] = ()
     # The amount, if that can change while the request waits.
     price: int | None = None
+    # By id: why each of those payments made a rule fire.
+    grounds: dict[str, tuple[Ground, ...]] = field(default_factory=dict)
+
+    @property
+    def payments(self) -> list[Entry]:
+        return [*(related.entry for related in self.related), *self.background]
 
     @property
     def summary(self) -> str:

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 from pydantic import Field
 
+from chalicelib.domain.requests.entry import Entry
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.stripe.objects import StripeCall
 from chalicelib.domain.text import DAY, HOUR
@@ -31,9 +32,19 @@ class Delay(StrEnum):
     FROZEN = "frozen"
     NOT_PERMITTED = "not_permitted"
     KEY_REFUSED = "key_refused"
-    NOT_PRICED = "not_priced"
+    UNCHECKED = "unchecked"
+    BLOCKED = "blocked"
     RATE_LIMITED = "rate_limited"
-    MADE_BY_HAND = "made_by_hand"
+
+
+@dataclass(frozen=True, slots=True)
+class Objection:
+    """Why a request in doubt is not sent again. With neither, its approval no longer counts."""
+
+    # The messages of the reasons that it has gained.
+    reasons: tuple[str, ...]
+    # The payments like it that have been made since.
+    payments: tuple[Entry, ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,6 +59,7 @@ class Sending:
     recoveries: int = 0
     # What kept its last attempt from having an effect, while none has had one.
     delay: Delay | None = None
+    objection: Objection | None = None
 
     def under(self, lease: Lease) -> "Sending":
         """As it must be committed before a send: from then on, it may have been sent."""

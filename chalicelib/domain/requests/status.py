@@ -53,7 +53,7 @@ _NEXT = {
     ),
     # A card's approval expires if the purchase is not tried again.
     Status.ALLOWED: (Status.EXECUTED, Status.FAILED, Status.EXPIRED),
-    # One that was never sent goes back to a person if its price has grown.
+    # One that was never sent goes back to a person if it would no longer be allowed.
     Status.EXECUTING: (Status.EXECUTED, Status.FAILED, Status.UNKNOWN, Status.HELD),
     Status.UNKNOWN: (Status.EXECUTED, Status.FAILED),
     # Stripe can fail a refund or a payout days after it succeeded.

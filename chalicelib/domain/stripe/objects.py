@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Protocol
+from typing import Annotated, NamedTuple, Protocol
 from urllib.parse import urlencode
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.ids import is_request_id
+from chalicelib.domain.money import Money
 
 STRIPE_URL = "https://api.stripe.com"
 
@@ -22,6 +23,11 @@ ACCOUNT_VERSION = ""
 REQUEST_TAG = "payonce_request"
 
 FAILED_STATUSES = ("failed", "canceled")
+# Any other status counts as open, so one that Stripe adds later stops a refund.
+CLOSED_DISPUTES = ("won", "lost", "warning_closed", "prevented")
+
+# As many as a request has time for.
+ALL_PAGES = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,12 +68,23 @@ class StripeReply:
         return self.status in (401, 403) and self.error.get("code") != "account_invalid"
 
 
+class StripeList(NamedTuple):
+    """A list to read, newest first."""
+
+    path: str
+    params: JsonObject
+    # Of 100 each. Whatever is older is left unread.
+    pages: int = 1
+    # It counts as empty if the key may not read it, or if what it filters by does not exist.
+    optional: bool = False
+
+
 class StripeReader(Protocol):
     """Raises if Stripe does not give what was asked for."""
 
     def get(self, path: str, **params: Json) -> JsonObject: ...
 
-    def get_if_permitted(self, path: str) -> JsonObject | None: ...
+    def get_if_permitted(self, path: str, **params: Json) -> JsonObject | None: ...
 
     def preview(self, path: str, **params: Json) -> JsonObject:
         """A POST that changes nothing."""
@@ -75,6 +92,10 @@ class StripeReader(Protocol):
 
     def each(self, path: str, **params: Json) -> Iterator[JsonObject]:
         """Every object of a list, newest first, page after page."""
+        ...
+
+    def lists(self, *wanted: StripeList | None) -> list[list[JsonObject]]:
+        """Read side by side. None costs nothing, and is empty."""
         ...
 
 
@@ -121,6 +142,8 @@ class Customer(StripeObject):
     name: str | None = None
     email: str | None = None
     currency: str | None = None
+    # Negative while they have credit.
+    balance: int | None = None
     deleted: bool = False
 
 
@@ -130,6 +153,24 @@ class StripeRefund(StripeObject):
     charge: ExpandableId = None
     reason: str | None = None
     balance_transaction: ExpandableId = None
+
+
+class Dispute(StripeObject):
+    amount: int
+    currency: str
+    is_charge_refundable: bool = False
+
+    @property
+    def money(self) -> Money:
+        return Money(self.amount, self.currency)
+
+    @property
+    def open(self) -> bool:
+        return self.status not in CLOSED_DISPUTES
+
+    @property
+    def inquiry(self) -> bool:
+        return is_inquiry(self.status or "")
 
 
 class Charge(StripeObject):
@@ -162,8 +203,22 @@ class ChargeFile:
 
     charge: Charge
     refunds: tuple[StripeRefund, ...]
-    dispute_open: bool
-    dispute_lost: bool = False
+    disputes: tuple[Dispute, ...] = ()
+
+    @property
+    def dispute_open(self) -> bool:
+        closed = bool(self.disputes) and not any(dispute.open for dispute in self.disputes)
+        return self.charge.disputed and not closed
+
+    @property
+    def inquiry_open(self) -> bool:
+        """Whether all that is open is an inquiry, which a refund can resolve."""
+        still_open = [dispute for dispute in self.disputes if dispute.open]
+        return bool(still_open) and all(d.inquiry and d.is_charge_refundable for d in still_open)
+
+    @property
+    def dispute_lost(self) -> bool:
+        return any(dispute.status == "lost" for dispute in self.disputes)
 
     def refundable(self, refunded: int) -> int:
         return 0 if self.dispute_lost else max(self.charge.collected - refunded, 0)
@@ -190,6 +245,11 @@ class ChargeFile:
                 "if the policy lists that call. If it does not, ask a person."
             )
         return None
+
+
+def is_inquiry(dispute_status: str) -> bool:
+    """The bank has only asked a question, and has taken no money back."""
+    return dispute_status.startswith("warning_")
 
 
 def account_id(account: str | None) -> str:

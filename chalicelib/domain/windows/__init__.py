@@ -1,1 +1,1 @@
-"""What has lately been paid, as rules need to know it."""
+"""An agent's usage, and how far back each rule looks."""

@@ -197,17 +197,17 @@ class Gate:
         if len(calls) < 2:
             return [call() for call in calls]
         results: dict[int, T] = {}
-        errors: list[Exception] = []
+        errors: dict[int, Exception] = {}
 
         def keep(place: int) -> None:
             try:
                 results[place] = calls[place]()
             except Exception as error:
-                errors.append(error)
+                errors[place] = error
 
         self.side_by_side([partial(keep, place) for place in range(len(calls))])
         if errors:
-            raise errors[0]
+            raise errors[min(errors)]
         return [results[place] for place in range(len(calls))]
 
     def _wake(self, tx: Transaction) -> None:

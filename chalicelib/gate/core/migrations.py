@@ -3,15 +3,44 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
+from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.domain.log.receipts import Receipt
+from chalicelib.domain.requests.entry import TICKET_KEYS, ticket_marks
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.senders import GateSender
+from chalicelib.gate.core.ports import Row
+
+# A request that ended this soon was answered by its own call.
+_ONE_CALL_SECONDS = 30
 
 
-def request_from_format_1(body: str, parse: Callable[[str], Request]) -> Request:
+def request_from_earlier(row: Row, parse: Callable[[str], Request]) -> Request:
+    """Format 2 knew no tickets, nor whether an agent was answered, and had a history per target."""
+    old = json.loads(row.body)
+    if (sending := row.format == 2 and old["sender"].get("sending")) and "delay" in sending:
+        renamed = {"not_priced": "unchecked", "made_by_hand": None}
+        sending["delay"] = renamed.get(sending["delay"], sending["delay"])
+    request = _request_from_format_1(old, parse) if row.format == 1 else parse(json.dumps(old))
+    # Only these ledgers are named by parameters that erasing removes.
+    filed_as = request.movement.filed_as if request.action.action in ("call", "external") else None
+    prompt = request.changed_at < request.created + _ONE_CALL_SECONDS
+    return replace(
+        request,
+        movement=replace(request.movement, filed_as=filed_as),
+        tickets=ticket_marks(request.action.metadata, TICKET_KEYS),
+        answered=prompt and request.hold is None and not request.status.open,
+    )
+
+
+def ledger_from_earlier(row: Row, parse: Callable[[str], Ledger]) -> Ledger:
+    """It kept fewer entries. The requests that it had only added up are filed again, one by one."""
+    return replace(parse(row.body), tallies=())
+
+
+def _request_from_format_1(old: dict[str, Any], parse: Callable[[str], Request]) -> Request:
     """Format 1 had every sender's fields side by side, and gave two of them a second meaning."""
-    old = json.loads(body)
     kind, status, expires_at = old["sender"], old["status"], old.get("expires_at")
     own = ("call", "sending") if kind == "gate" else ("busy_until", "reference", "taken_by")
     sender = {"kind": kind, **{name: old[name] for name in own if name in old}}
@@ -30,7 +59,7 @@ def request_from_format_1(body: str, parse: Callable[[str], Request]) -> Request
     return request
 
 
-def receipt_from_format_1(body: str, parse: Callable[[str], Receipt]) -> Receipt:
-    """Until it named its block, it had a place of its own among the owed work."""
-    receipt = parse(body)
-    return receipt if "block" in json.loads(body) else replace(receipt, marked_unsealed=True)
+def receipt_from_earlier(row: Row, parse: Callable[[str], Receipt]) -> Receipt:
+    """Until it named its block, one of format 1 had a place of its own among the owed work."""
+    receipt = parse(row.body)
+    return receipt if "block" in json.loads(row.body) else replace(receipt, marked_unsealed=True)

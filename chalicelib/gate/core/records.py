@@ -4,6 +4,7 @@ A stored name never changes, so a few are older than the code's words for them.
 """
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, TypeVar, cast
@@ -11,22 +12,25 @@ from typing import Any, Generic, TypeVar, cast
 from pydantic import TypeAdapter
 
 from chalicelib.domain.actions.card import Card
-from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.budgets.counts import Coverage, Share
 from chalicelib.domain.identity.access import Access
 from chalicelib.domain.identity.agents import Agent
 from chalicelib.domain.identity.reviewers import Reviewer
+from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.domain.log.blocks import Block, Checkpoint
 from chalicelib.domain.log.receipts import Receipt
 from chalicelib.domain.requests.batches import Batch, LeftOut
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.status import Status
-from chalicelib.domain.windows.history import History
 from chalicelib.domain.windows.usage import Usage
 from chalicelib.gate.core import catalog
 from chalicelib.gate.core.briefs import HoldBrief, SendBrief
 from chalicelib.gate.core.loose_ends import LooseEnds
-from chalicelib.gate.core.migrations import receipt_from_format_1, request_from_format_1
+from chalicelib.gate.core.migrations import (
+    ledger_from_earlier,
+    receipt_from_earlier,
+    request_from_earlier,
+)
 from chalicelib.gate.core.outbox_records import (
     AgentEvent,
     Email,
@@ -55,7 +59,9 @@ from chalicelib.gate.core.state import (
     KeyRefusal,
     KnownPayee,
     LikeHolds,
+    Owner,
     PolicyPart,
+    Refiling,
     Settings,
     ToCount,
     Turn,
@@ -65,7 +71,12 @@ from chalicelib.gate.core.state import (
 T = TypeVar("T")
 
 # The format in which each kind is written, if not 1. An older release refuses a later one.
-_FORMATS: dict[type, int] = {Request: 2, Receipt: 2, History: 2}
+_FORMATS: dict[type, int] = {Request: 3, Receipt: 2, Ledger: 3}
+_MIGRATIONS: dict[type, Callable[[Row, Callable[[str], Any]], object]] = {
+    Request: request_from_earlier,
+    Receipt: receipt_from_earlier,
+    Ledger: ledger_from_earlier,
+}
 
 # The longest id that Stripe makes.
 _MAX_PARTY_CHARS = 255
@@ -137,6 +148,7 @@ BATCH_TURN = Ref(Turn, Key("batches", "turn"))
 RECOVERY_TURN = Ref(Turn, Key("recoveries", "turn"))
 BUDGETS_COUNTED = Ref(BudgetsCounted, Key("gate", "budgets-counted"))
 REINDEXING = Ref(catalog.Reindexing, Key("gate", "reindexing"))
+REFILING = Ref(Refiling, Key("gate", "refiling"))
 AGENTS = Listing("agents", limit=FULL_PAGE)
 REVIEWERS = Listing("reviewers", limit=FULL_PAGE)
 CARDS = Listing("cards", limit=FULL_PAGE)
@@ -213,16 +225,16 @@ def card_ask(purchase: Card, *, after_the_fact: bool = False) -> Ref[Idempotency
     return Ref(IdempotencyRecord, Key(f"authorization/{purchase.authorization}", name))
 
 
-def history(name: str) -> Ref[History]:
-    return Ref(History, Key(f"history/{name}", "history"))
+def ledger(name: str) -> Ref[Ledger]:
+    return Ref(Ledger, Key(f"history/{name}", "history"))
 
 
-def charge_history(charge: str) -> Ref[History]:
-    return history(f"{Refund.name}/{charge}")
+def customer_ledger(customer_id: str) -> Ref[Ledger]:
+    return ledger(f"customer/{customer_id}")
 
 
-def customer_history(customer_id: str) -> Ref[History]:
-    return history(f"customer/{customer_id}")
+def owner(stripe_id: str) -> Ref[Owner]:
+    return Ref(Owner, Key(f"owner/{stripe_id}", "owner"))
 
 
 def request(request_id: str) -> Ref[Request]:
@@ -311,10 +323,8 @@ def decode(kind: type[T], row: Row) -> T:
     if row.format > _FORMATS.get(kind, 1):
         raise UnreadableError(f"{row.key} was written by a later release of Payonce. Upgrade.")
     try:
-        if kind is Request and row.format == 1:
-            return cast(T, request_from_format_1(row.body, _codec(Request).validate_json))
-        if kind is Receipt and row.format == 1:
-            return cast(T, receipt_from_format_1(row.body, _codec(Receipt).validate_json))
+        if row.format < _FORMATS.get(kind, 1):
+            return cast(T, _MIGRATIONS[kind](row, _codec(kind).validate_json))
         return _codec(kind).validate_json(row.body)
     except (ValueError, LookupError, TypeError):
         # The cause would quote the row, and this is logged.

@@ -25,6 +25,22 @@ class KnownPayee:
 
 
 @dataclass(frozen=True, slots=True)
+class Owner:
+    """Whose a charge, an invoice, a subscription or a dispute is, and so which ledger has it."""
+
+    customer: str
+
+
+@dataclass(frozen=True, slots=True)
+class Refiling:
+    """How far an earlier release's requests have been filed in ledgers."""
+
+    passes: int = 0
+    after: str | None = None
+    done: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class LikeHolds:
     """One agent's latest holds for one target and amount. Some may have ended since."""
 

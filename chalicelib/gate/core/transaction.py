@@ -54,6 +54,12 @@ class Transaction:
         self._values[ref.key] = value
         self._written[ref.key] = ref
 
+    def forget_peeks(self) -> None:
+        """Read afresh whatever the commit does not rest on."""
+        for key in self._rows.keys() - self._relied_on.keys() - self._written.keys():
+            del self._rows[key]
+            self._values.pop(key, None)
+
     def abandon(self) -> None:
         """Commit nothing after all."""
         self._written.clear()

@@ -8,6 +8,7 @@ from chalicelib.domain.actions.card import Card
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError, NotFoundError
 from chalicelib.domain.identity.agents import check_name
+from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.domain.log.receipts import STRIPE, Actor
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.senders import CardSender
@@ -15,7 +16,6 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Decision
 from chalicelib.domain.stripe.objects import is_card_id
 from chalicelib.domain.text import quoted
-from chalicelib.domain.windows.history import History
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.records import Ref
@@ -23,6 +23,7 @@ from chalicelib.gate.core.state import BoundCard, IdempotencyRecord
 from chalicelib.gate.core.timing import CARD_ANSWER_SECONDS, COLD_START_SECONDS, POLL_SECONDS
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record, record_change, recount
+from chalicelib.gate.journal.ledgers import ledger_for
 from chalicelib.gate.pay.assess import Case, assess
 from chalicelib.gate.pay.callers import Caller
 from chalicelib.gate.pay.settle import fail
@@ -52,7 +53,7 @@ def authorize(gate: Gate, purchase: Card) -> bool:
     gate = gate.within(CARD_ANSWER_SECONDS)
     tx = gate.begin()
     tx.load(
-        records.card_ask(purchase), records.card(purchase.card), records.FREEZE, _history(purchase)
+        records.card_ask(purchase), records.card(purchase.card), records.FREEZE, _ledger(purchase)
     )
     caller = _holder(tx, purchase, records.card_ask(purchase))
     if caller is None:
@@ -105,7 +106,7 @@ def _use_approval(gate: Gate, tx: Transaction, caller: Caller, purchase: Card) -
     if key_record := tx.get(records.card_ask(purchase)):
         return tx.require(records.request(key_record.request))
     agent, now = tx.require(records.agent(caller.agent.name)), gate.now()
-    entries = (tx.get(_history(purchase)) or History()).entries
+    entries = (tx.get(_ledger(purchase)) or Ledger()).entries
     approvals = [records.request(entry.id) for entry in entries if entry.status is Status.ALLOWED]
     for request in tx.peek_all(approvals):
         same = request.agent == agent.name and request.action.fingerprint == purchase.fingerprint
@@ -138,5 +139,5 @@ def _same_ask(request: Request, purchase: Card) -> bool:
     )
 
 
-def _history(purchase: Card) -> Ref[History]:
-    return records.history(purchase.history_name(purchase.movement(purchase.presumed_subject())))
+def _ledger(purchase: Card) -> Ref[Ledger]:
+    return ledger_for(purchase, purchase.movement(purchase.presumed_subject()))

@@ -12,6 +12,7 @@ from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.identity.agents import Agent, Mode
 from chalicelib.domain.log.receipts import STRIPE
+from chalicelib.domain.requests.entry import ticket_marks
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.reviews import ReviewSnapshot
 from chalicelib.domain.requests.senders import RelaySender
@@ -31,6 +32,7 @@ from chalicelib.gate.journal.changes import record
 from chalicelib.gate.journal.policy_texts import keep_policy
 from chalicelib.gate.pay.backfill import count_and_cover
 from chalicelib.gate.pay.callers import Caller
+from chalicelib.gate.pay.refiling import refile
 from chalicelib.gate.pay.settle import fail, lapse, settle
 from chalicelib.gate.pay.submit import Ask, admit, open_case
 from chalicelib.gate.query.overview import all_agents
@@ -66,6 +68,7 @@ def resume_watch(gate: Gate, agent: Agent) -> Iterator[Request]:
             tx.put(records.agent(agent.name), agent)
 
     gate.transact(enrol)
+    refile(gate.within(math.inf))
     # These were on their way to Stripe when the last watch was killed.
     for cut_off in list(gate.each(Request, Lane.SENDS.due_by(None))):
         note_reply(gate, cut_off, None)
@@ -127,6 +130,7 @@ def note_refusal(
         action=action,
         note="",
         movement=action.movement(action.presumed_subject()),
+        tickets=ticket_marks(action.metadata, policy.file.ticket_keys),
         mode=Mode.OBSERVE,
         sender=RelaySender(),
         snapshot=ReviewSnapshot(Verdict((reason,), {}, policy.digest), ()),

@@ -12,25 +12,31 @@ from pydantic import BaseModel, ConfigDict
 
 from chalicelib.domain.actions.names import ACTIONS
 from chalicelib.domain.actions.params import StripeId
+from chalicelib.domain.actions.parties import read_customers_past, with_charge_paying
 from chalicelib.domain.actions.refund import Refund
+from chalicelib.domain.actions.subject import Seen
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import NotFoundError
+from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.domain.log.receipts import STRIPE
 from chalicelib.domain.requests.entry import Entry
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.stripe.objects import ExpandableId, StripeObject, account_id
+from chalicelib.domain.windows.periods import LEDGER_SECONDS
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.outbox_records import Occasion
+from chalicelib.gate.core.records import Ref
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.inbound.rechecks import recheck
-from chalicelib.gate.journal.changes import histories_of, record, remember_refunds
+from chalicelib.gate.journal.changes import record
+from chalicelib.gate.journal.ledgers import ledger_for, ledgers_about, take_in
 from chalicelib.gate.journal.outbox import tell_people
 from chalicelib.gate.notify.deliver import deliver_now
 from chalicelib.gate.pay.settle import settle
 from chalicelib.gate.query.requests import find_request
-from chalicelib.gate.stripe.reads import Reader, find_result, look_up
+from chalicelib.gate.stripe.reads import Reader, find_result, look_up, understood
 
 _MADE_BY = {kind.stripe_object: name for name, kind in ACTIONS.items() if kind.events}
 _TARGETS = {target for kind in ACTIONS.values() for target in kind.target_objects}
@@ -47,6 +53,15 @@ class Mentioned(StripeObject):
     id: StripeId
     object: str
     charge: ExpandableId = None
+    customer: ExpandableId = None
+    invoice: ExpandableId = None
+    amount: int | None = None
+    proration: bool = False
+
+    @property
+    def is_credit_by_hand(self) -> bool:
+        item = self.object == "invoiceitem" and (self.amount or 0) < 0 and not self.proration
+        return (item or self.object == "credit_note") and not self.request_id
 
 
 class _Data(BaseModel):
@@ -72,7 +87,7 @@ class RelatedObject(BaseModel):
 
 def read_related(gate: Gate, related: RelatedObject) -> JsonObject | None:
     """None if it is of no kind that the gate follows, or in another account or mode."""
-    if related.type not in (*_MADE_BY, *_TARGETS, "charge", "issuing.authorization"):
+    if related.type not in (*_MADE_BY, *_TARGETS, "charge", "invoiceitem", "issuing.authorization"):
         return None
     try:
         return Reader(gate).get(f"/v1/{related.type.replace('.', '/')}s/{related.id}")
@@ -88,6 +103,8 @@ def on_event(gate: Gate, event: Event) -> None:
             _settle_its_request(gate, mentioned, mentioned.request_id)
         if charge := mentioned.id if mentioned.object == "charge" else mentioned.charge:
             _refresh_charge(gate, Refund(charge=charge, account=gate.account))
+        if mentioned.is_credit_by_hand and mentioned.customer:
+            _refresh_customer(gate, mentioned.customer, mentioned)
         if mentioned.object in _TARGETS:
             _attend_to_target(gate, mentioned)
     except NotFoundError as error:
@@ -111,12 +128,12 @@ def _settle_its_request(gate: Gate, mentioned: Mentioned, request_id: str) -> No
 
 def _attend_to_target(gate: Gate, mentioned: Mentioned) -> None:
     """An invoice or a subscription has changed, which may settle a send or change a hold."""
-    kinds = (name for name, kind in ACTIONS.items() if mentioned.object in kind.target_objects)
-    histories = gate.begin().peek_all(records.history(f"{name}/{mentioned.id}") for name in kinds)
-    entries = [entry for history in histories for entry in history.entries]
+    kinds = [name for name, kind in ACTIONS.items() if mentioned.object in kind.target_objects]
+    ledgers = ledgers_about(gate.begin(), mentioned.id, kinds)
+    entries = [e for ledger in ledgers for e in ledger.entries if e.target == mentioned.id]
     for entry in entries:
         unknown = entry.status is Status.UNKNOWN
-        if unknown and (made := find_result(gate, find_request(gate, entry.id)).own):
+        if unknown and (made := find_result(gate, find_request(gate, entry.id))):
             gate.transact(partial(_settle, gate, entry.id, made))
             deliver_now(gate, entry.id)
     recheck(gate, mentioned.id, _holds_among(entries))
@@ -139,24 +156,28 @@ def _note_failed_refund(gate: Gate, request_id: str, tx: Transaction) -> None:
 def _refresh_charge(gate: Gate, refund: Refund) -> None:
     subject = look_up(gate, refund)
     movement = refund.movement(subject)
-
-    def remember(tx: Transaction) -> list[Entry]:
-        histories = histories_of(refund, movement)
-        tx.load(*histories)
-        remember_refunds(gate, tx, refund, movement, subject.charge)
-        return [entry for history in tx.peek_all(histories) for entry in history.entries]
-
-    entries = gate.transact(remember)
-    for entry in entries:
-        if (
-            entry.status is Status.FAILED
-            and entry.target == movement.target
-            and not entry.action.kind.on_charge
-        ):
-            gate.transact(partial(_note_failed_refund, gate, entry.id))
-            deliver_now(gate, entry.id)
+    ledger = gate.transact(partial(_take_in, gate, ledger_for(refund, movement), subject.seen))
+    own = [entry for entry in ledger.entries if entry.charge == movement.target]
+    for note in (entry for entry in own if entry.refund_failed and not entry.outside):
+        gate.transact(partial(_note_failed_refund, gate, note.id))
+        deliver_now(gate, note.id)
     # The charge's own holds come before its customer's others.
-    recheck(gate, movement.customer or movement.target, _holds_among(entries), subject)
+    holds = _holds_among((*own, *ledger.entries))
+    recheck(gate, movement.customer or movement.target, holds, subject)
+
+
+def _refresh_customer(gate: Gate, customer: str, credit: Mentioned) -> None:
+    """A refund does not read the customer's credits, so its ledger must have heard of this one."""
+    stripe, noted = Reader(gate), credit.invoice if credit.object == "credit_note" else None
+    with understood():
+        seen = read_customers_past(stripe, customer, gate.now() - LEDGER_SECONDS)
+        seen = with_charge_paying(stripe, noted, seen) if noted else seen
+    ledger = gate.transact(partial(_take_in, gate, records.customer_ledger(customer), seen))
+    recheck(gate, customer, _holds_among(ledger.entries))
+
+
+def _take_in(gate: Gate, ref: Ref[Ledger], seen: Seen, tx: Transaction) -> Ledger:
+    return take_in(gate, tx, ref, seen)
 
 
 def _holds_among(entries: Iterable[Entry]) -> list[str]:

@@ -1,23 +1,17 @@
-"""The one way that a request changes: with its receipt, histories, usage and outbox."""
+"""The one way that a request changes: with its receipt, ledger, usage and outbox."""
 
 from dataclasses import replace
 
-from chalicelib.domain.actions import Action
-from chalicelib.domain.actions.subject import Movement
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.log.receipts import Actor, Receipt
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.status import Status
-from chalicelib.domain.stripe.objects import ChargeFile
-from chalicelib.domain.windows.history import History, OpenWindow
-from chalicelib.domain.windows.periods import REOPENED_SECONDS
-from chalicelib.domain.windows.precedent import twin_of
 from chalicelib.domain.windows.usage import Usage
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.records import Ref
 from chalicelib.gate.core.state import KnownPayee
 from chalicelib.gate.core.transaction import Transaction
+from chalicelib.gate.journal import ledgers
 from chalicelib.gate.journal.budgets import keep_in_step, refile
 from chalicelib.gate.journal.erasure import erased
 from chalicelib.gate.journal.events import keep_events_true, owe_event
@@ -38,7 +32,9 @@ def record(
     before = tx.get(ref)
     was = before.status if before else None
     if before:
-        tx.load(records.loose_ends(request.id), *histories_of(request.action, request.movement))
+        tx.load(
+            records.loose_ends(request.id), *ledgers.filing_rows(request.action, request.movement)
+        )
     if request.erased_at:
         # Late news from Stripe brings its whole object again.
         request = erased(request, request.erased_at)
@@ -47,14 +43,14 @@ def record(
         if was and not (was.can_become(request.status) or forgotten):
             raise IllegalChangeError(f"{request.id} is {was}, and cannot become {request.status}.")
         request = _count(tx, request, was, now)
-        # First, so that trimming the history spares what the window reaches.
+        # First, so that trimming the ledger spares what the window reaches.
         if request.status.unpaid:
-            request = with_twin(tx, request)
-            _keep_window_open(tx, request, was, now)
+            request = ledgers.with_twin(tx, request)
+            ledgers.keep_window_open(tx, request, was, now)
         if was or request.status is not Status.DENIED:
-            _remember(gate, tx, request)
-    elif before and (before.entry, before.refund_failed) != (request.entry, request.refund_failed):
-        _remember(gate, tx, request)
+            _remember(gate, tx, request, was)
+    elif before and before.entry != request.entry:
+        _remember(gate, tx, request, was)
 
     request = keep_in_step(gate, tx, request, before)
     receipt = Receipt.issue(
@@ -79,7 +75,7 @@ def record(
 def rehearse_change(gate: Gate, tx: Transaction, request: Request, before: Request) -> None:
     """Only what a later decision would read of a change. `tx` must never be committed."""
     request = _count(tx, request, before.status, gate.now())
-    _remember(gate, tx, request)
+    _remember(gate, tx, request, before.status)
     tx.put(records.request(request.id), keep_in_step(gate, tx, request, before))
 
 
@@ -108,52 +104,6 @@ def uncount(tx: Transaction, request: Request) -> Request:
     return replace(request, counted_at=None)
 
 
-def with_twin(tx: Transaction, request: Request) -> Request:
-    """A request that ended unpaid, with the payment that it may have repeated as that now is."""
-    histories = tx.peek_all(histories_of(request.action, request.movement))
-    return replace(request, twin=twin_of(request, histories))
-
-
-def remember_refunds(
-    gate: Gate, tx: Transaction, action: Action, movement: Movement, file: ChargeFile | None
-) -> None:
-    """Keep what Stripe showed of a charge, since the customer's next charge will not show it."""
-    # An invoice's own history is no place for its charge's refunds.
-    for ref in histories_of(action, movement)[not action.on_charge :]:
-        known = tx.get(ref) or History()
-        if (merged := known.merged_with(file)) != known:
-            merged = merged.trimmed(gate.now(), gate.policies.longest_window_seconds)
-        if merged != known:
-            tx.put(ref, merged)
-
-
-def reopen_windows(
-    tx: Transaction, request: Request, now: int, *, any_amount: bool = False, asked_at: int = 0
-) -> None:
-    """For 30 days, whoever asks for this again is judged as of when it was first asked."""
-    movement = request.movement
-    anywhere = OpenWindow(
-        money=movement.given, asked_at=asked_at or request.created, until=now + REOPENED_SECONDS
-    )
-    exact = not (any_amount or request.action.repriced)
-    here = replace(anywhere, target=movement.target, money=movement.money if exact else None)
-    for place, ref in enumerate(histories_of(request.action, movement)):
-        window = anywhere if place else here
-        known = tx.get(ref) or History()
-        if (reopened := known.reopening(window)) != known:
-            tx.put(ref, reopened)
-
-
-def histories_of(action: Action, movement: Movement) -> list[Ref[History]]:
-    """Its own first."""
-    refs = [records.history(movement.filed_as or action.history_name(movement))]
-    if movement.split and movement.split.charge:
-        refs.append(records.charge_history(movement.split.charge))
-    if movement.customer and movement.action.kind.returns_money:
-        refs.append(records.customer_history(movement.customer))
-    return refs
-
-
 def _count(tx: Transaction, request: Request, was: Status | None, now: int) -> Request:
     """All an agent's requests contend for its usage, so that is written only if it must be."""
     holds = (request.status is Status.HELD) - (was is Status.HELD)
@@ -170,27 +120,10 @@ def _count(tx: Transaction, request: Request, was: Status | None, now: int) -> R
     return replace(request, counted_at=now if request.counts_against_cap else None)
 
 
-def _keep_window_open(tx: Transaction, request: Request, was: Status | None, now: int) -> None:
-    """An agent may ask again for what ended unpaid, long after a duplicate window has passed."""
-    duplicate = request.verdict.duplicate or request.replaced_by is not None
-    # One that Stripe took back later was a payment in its own right, whatever it looked like.
-    if was is not Status.EXECUTED and (duplicate or (was is Status.HELD and request.twin)):
-        reopen_windows(tx, request, now, any_amount=duplicate and was is Status.HELD)
-
-
-def _remember(gate: Gate, tx: Transaction, request: Request) -> None:
-    histories = histories_of(request.action, request.movement)
-    window = gate.policies.longest_window_seconds
-    tx.load(*histories)
-    split, whole = request.movement.split, request.entry
-    for ref in histories:
-        entry = whole
-        if split and split.charge and ref == records.charge_history(split.charge):
-            entry = replace(
-                whole.as_refund(), status=Status.FAILED if request.refund_failed else whole.status
-            )
-        tx.put(ref, (tx.get(ref) or History()).recording(entry, gate.now(), window))
-
+def _remember(gate: Gate, tx: Transaction, request: Request, was: Status | None) -> None:
+    ledgers.file(tx, request, gate.now())
+    if was in (None, Status.HELD) and request.entry.reviewed:
+        ledgers.mark_reviewed(tx, request)
     if request.action.has_payee and request.status in (Status.EXECUTED, Status.FAILED):
         payee = records.payee(request.agent, request.action.within_account(request.movement.target))
         known = tx.get(payee)

@@ -28,7 +28,7 @@ _ERROR_FIELDS = ("type", "code", "decline_code")
 
 def erased(request: Request, at: int) -> Request:
     movement, refusal, sender = request.movement, request.refusal, request.sender
-    filed_as = movement.filed_as or request.action.history_name(movement)
+    filed_as = movement.filed_as or request.action.ledger_name(movement)
     result = request.result and _erased_result(request.result)
     if result and request.refund_id:
         result["refunds"] = [{"refund": request.refund_id}]

@@ -12,8 +12,9 @@ from chalicelib.gate.core.ports import Mail
 from chalicelib.gate.core.urls import console_url
 from chalicelib.gate.journal.outbox import alert_line, burst_line
 from chalicelib.gate.notify.rendering import templates
+from chalicelib.gate.present.earlier_payments import describe, explain_all
 from chalicelib.gate.present.request_details import request_details
-from chalicelib.gate.present.wording import DELAYS, describe, failure_reason, how_to_check
+from chalicelib.gate.present.wording import DELAYS, failure_reason, how_to_check
 from chalicelib.gate.query.overview import policy_of
 from chalicelib.gate.query.review_queue import (
     MOST_IN_A_DIGEST,
@@ -64,13 +65,7 @@ def _write_one(
         lead=_lead(request, occasion, gate.now()),
         details=request_details(request),
         zone=policy_of(gate, request.agent).timezone,
-        earlier=[
-            describe(entry, request.movement, gate.now())
-            for entry in (
-                *(r.entry for r in request.snapshot.related),
-                *request.snapshot.background,
-            )
-        ],
+        earlier=explain_all(request, gate.now()),
     )
 
 
@@ -167,6 +162,11 @@ def _lead(request: Request, occasion: Occasion, now: int) -> list[str]:
             return [
                 f"Stripe has not confirmed {what}. It may or may not have been made.",
                 f"{how_to_check(request)} {settle}",
+            ]
+        case Occasion.GIVEN_UP if request.denied_late:
+            return [
+                f"{what} was waiting to be sent. {failure_reason(request)}",
+                *explain_all(request, now)[:1],
             ]
         case Occasion.GIVEN_UP:
             return [

@@ -17,8 +17,9 @@ from chalicelib.gate.core.slack_records import TEST_BUTTON
 from chalicelib.gate.core.urls import console_url, public_url
 from chalicelib.gate.journal.outbox import burst_line
 from chalicelib.gate.notify import slack_blocks as blocks
+from chalicelib.gate.present.earlier_payments import explain_all
 from chalicelib.gate.present.request_details import other_parameters, request_details
-from chalicelib.gate.present.wording import METHODS, describe, headline, status_label
+from chalicelib.gate.present.wording import METHODS, headline, status_label
 from chalicelib.gate.query.overview import policy_of
 from chalicelib.gate.query.quorums import standing_now, with_current_quorums
 from chalicelib.gate.query.review_queue import reasons_among, total_of
@@ -128,15 +129,15 @@ def _held(gate: Gate, hold: Request, zone: tzinfo, page: str | None) -> Message:
 
 def _sections(hold: Request, now: int) -> Iterator[list[str]]:
     """All that an approval rests on, a section at a time."""
-    snapshot, movement = hold.snapshot, hold.movement
+    movement = hold.movement
     reasons = [f"• {reason.message} ({reason.code})" for reason in hold.verdict.reasons]
     yield [
         f"The {movement} has not been made. {movement.about or ''}".strip(),
         hold.action.caution,
         *(reasons or ["What held it no longer applies, but it still needs a yes or a no."]),
     ]
-    if entries := [*(related.entry for related in snapshot.related), *snapshot.background]:
-        yield ["Related payments", *(f"• {describe(entry, movement, now)}" for entry in entries)]
+    if sentences := explain_all(hold, now):
+        yield ["Related payments", *(f"• {sentence}" for sentence in sentences)]
     yield [f"{label}: {value}" for label, value in request_details(hold).items()]
     if parameters := other_parameters(hold):
         yield ["In the agent's words", *(f"• {name} = {value}" for name, value in parameters)]

@@ -20,6 +20,7 @@ from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.outbox_records import OutboxItem
 from chalicelib.gate.core.ports import Change, Row, UnavailableError
 from chalicelib.gate.core.records import EVENT_QUEUE, UnreadableError
+from chalicelib.gate.core.state import Refiling
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.operate.chores import chunks, surviving
 
@@ -38,6 +39,8 @@ def skip_if_empty(gate: Gate, tx: Transaction) -> None:
     new = tx.peek(records.REINDEXING) is None
     if new and not gate.store.list(replace(records.AGENTS, limit=1)).rows and has_index(gate):
         tx.put(records.REINDEXING, Reindexing(since=gate.now(), walked=True, done=True))
+        if tx.peek(records.REFILING) is None:
+            tx.put(records.REFILING, Refiling(done=True))
 
 
 def has_index(gate: Gate) -> bool:

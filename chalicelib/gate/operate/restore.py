@@ -16,6 +16,7 @@ from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.identity.agents import FORGOTTEN, Agent
 from chalicelib.domain.ids import make_id, random_part, replacement_id
 from chalicelib.domain.log.receipts import Actor
+from chalicelib.domain.requests.entry import ticket_marks
 from chalicelib.domain.requests.request import Counterpart, Request
 from chalicelib.domain.requests.reviews import ReviewSnapshot
 from chalicelib.domain.requests.senders import GateSender
@@ -23,12 +24,13 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Code, Decision, Reason, Verdict
 from chalicelib.domain.stripe.objects import StripeObject, distinct_accounts
 from chalicelib.domain.text import DAY
-from chalicelib.domain.windows.periods import LONGEST_HOLD_SECONDS
+from chalicelib.domain.windows.periods import LEDGER_SECONDS, LONGEST_HOLD_SECONDS
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS
 from chalicelib.gate.core.transaction import Transaction
-from chalicelib.gate.journal.changes import record, record_change, reopen_windows
+from chalicelib.gate.journal.changes import record, record_change
+from chalicelib.gate.journal.ledgers import reopen_windows
 from chalicelib.gate.operate.admin import set_freeze
 from chalicelib.gate.pay.backfill import enrol
 from chalicelib.gate.pay.settle import ask_people, settle
@@ -94,7 +96,8 @@ def catch_up(gate: Gate, since: int, by: Actor, accounts: Iterable[str] = ()) ->
         elif _needs_a_person(request, done.unlisted):
             done.in_doubt += gate.transact(partial(_ask_about, gate, request, by))
     # Their keys, or those of their retries, are lost. Only a window can stop those now.
-    for paid in _requests(gate, Status.EXECUTED, since - gate.policies.longest_window_seconds):
+    windows = (policy.windows.duplicate_seconds for policy in gate.policies.values())
+    for paid in _requests(gate, Status.EXECUTED, since - max(windows, default=LEDGER_SECONDS)):
         gate.transact(partial(reopen_windows, request=paid, now=gate.now()))
 
     def finish(tx: Transaction) -> None:
@@ -128,7 +131,7 @@ def _learn(
     if known and not isinstance(known.action, kind):
         return []
     action = kind.that_made(made).model_copy(update={"account": gate.account})
-    first = known or _rebuilt(action, _subject_of(gate, stripe, action), found)
+    first = known or _rebuilt(gate, action, _subject_of(gate, stripe, action), found)
 
     def work(tx: Transaction) -> Request:
         request = tx.get(ref)
@@ -155,7 +158,7 @@ def _subject_of(gate: Gate, stripe: BulkReader, action: Action) -> Subject:
         return look_up(gate, action)
 
 
-def _rebuilt(action: Action, subject: Subject, made: StripeObject) -> Request:
+def _rebuilt(gate: Gate, action: Action, subject: Subject, made: StripeObject) -> Request:
     assert made.request_id
     return Request(
         id=made.request_id,
@@ -166,6 +169,7 @@ def _rebuilt(action: Action, subject: Subject, made: StripeObject) -> Request:
         note="",
         sender=GateSender(),
         movement=action.movement(subject),
+        tickets=ticket_marks(action.metadata, gate.policies.ticket_keys),
         snapshot=ReviewSnapshot(Verdict((_LOST,), {}, ""), ()),
         status=Status.UNKNOWN,
         changed_at=made.created,

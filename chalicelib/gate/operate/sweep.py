@@ -27,10 +27,11 @@ from chalicelib.gate.operate.reindex import reindex
 from chalicelib.gate.operate.sealing import loose_ends_in, seal_receipts
 from chalicelib.gate.operate.summaries import summarize
 from chalicelib.gate.pay.holds import expire
+from chalicelib.gate.pay.refiling import refile
 from chalicelib.gate.query.open_requests import hold_briefs
 from chalicelib.gate.review.batches import work_on
 
-Chore: TypeAlias = Callable[[Gate], None]
+Chore: TypeAlias = Callable[[Gate], object]
 
 
 def sweep(gate: Gate) -> None:
@@ -41,7 +42,7 @@ def sweep(gate: Gate) -> None:
 def tracks(gate: Gate) -> list[Callable[[], None]]:
     """The parts of a sweep. Each may take a whole invocation, so Lambda runs them side by side."""
     apart: list[Chore] = [recover_sends, _close_holds, work_on_batches, _post_emails]
-    apart += [_publish_events, count_budgets, reindex]
+    apart += [_publish_events, count_budgets, reindex, refile]
     apart += [partial(_deliver, n) for n in CHANNELS if n not in (Lane.EMAILS, Lane.WEBHOOKS)]
     with surviving("the webhooks"):
         apart += [partial(post_events, agent=agent) for agent in agents_owed_events(gate)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.log.receipts import GATE, STRIPE
 from chalicelib.domain.requests.request import RecoveryPoint, Request
-from chalicelib.domain.requests.senders import Delay
+from chalicelib.domain.requests.senders import Delay, Sending
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.stripe.objects import StripeReply
 from chalicelib.domain.stripe.outcomes import Outcome, outcome_of
@@ -15,7 +15,8 @@ from chalicelib.gate.core.permission import held_up_by
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.timing import RESEND_FOR_SECONDS
 from chalicelib.gate.core.transaction import Transaction
-from chalicelib.gate.journal.changes import histories_of, record
+from chalicelib.gate.journal.changes import record
+from chalicelib.gate.journal.ledgers import filing_rows
 from chalicelib.gate.pay.settle import fail, settle
 from chalicelib.gate.stripe.key_outage import report_refusal
 
@@ -53,11 +54,13 @@ def execute(gate: Gate, request: Request, lease: str) -> Request:
         return request
 
 
-def put_off(gate: Gate, request: Request, lease: str, delay: Delay) -> Request:
-    """Give the lease back without sending."""
-    return gate.transact(
-        lambda tx: _conclude(gate, tx, request.id, lease, _Attempt(tx, delay=delay))
-    )
+def give_back_lease(gate: Gate, tx: Transaction, request: Request, delay: Delay | None) -> Request:
+    """After an attempt that surely had no effect. The sweeper will make the next."""
+    sending = _backed_off(gate, request, delay)
+    unsent = request.recovery_point is RecoveryPoint.SEND_STARTED
+    request = request.with_sending(replace(sending, sent_at=None) if unsent else sending)
+    tx.put(records.request(request.id), request)
+    return request
 
 
 def abandon_if_stalled(gate: Gate, request: Request, made: JsonObject) -> JsonObject:
@@ -79,7 +82,7 @@ def _send(gate: Gate, request: Request, lease: str) -> _Attempt:
             records.agent(request.agent),
             records.request(request.id),
             records.loose_ends(request.id),
-            *histories_of(request.action, request.movement),
+            *filing_rows(request.action, request.movement),
         )
         if stopped := held_up_by(gate, tx, request):
             return _Attempt(tx, delay=stopped)
@@ -98,17 +101,24 @@ def _send(gate: Gate, request: Request, lease: str) -> _Attempt:
     return _Attempt(tx, delay=delay or request.delay)
 
 
+def may_send(gate: Gate, request: Request) -> bool:
+    """Whether a send now would be its first, or one that Stripe knows for the same."""
+    if not (request.status.in_flight and request.sending and request.sending.sent_at):
+        return False
+    if request.status is Status.UNKNOWN and not request.action.safe_to_resend:
+        return False
+    return gate.clock.now() < request.sending.sent_at + RESEND_FOR_SECONDS
+
+
 def _time_to_send(gate: Gate, request: Request, lease: str) -> float | None:
     """How long a send may wait for Stripe, or None if there must be no send now."""
     sending = request.sending
-    if not (sending and sending.sent_at and sending.lease == lease and request.status.in_flight):
+    if not (sending and sending.lease == lease and may_send(gate, request)):
         return None
     # What can be sent only once gets Stripe's full time to answer.
-    if not request.action.safe_to_resend and (request.status is Status.UNKNOWN or gate.hurried):
+    if gate.hurried and not request.action.safe_to_resend:
         return None
     now, usual = gate.clock.now(), gate.timing.stripe_timeout_seconds
-    if now >= sending.sent_at + RESEND_FOR_SECONDS:
-        return None
     timeout = min(usual, gate.time_left(), sending.due_at - now)
     return timeout if timeout >= min(usual, _SHORTEST_WAIT_SECONDS) else None
 
@@ -126,19 +136,23 @@ def _conclude(
         return settle(gate, tx, request, reply.body)
     if outcome is Outcome.REFUSED_BEFORE and request.status.in_flight:
         return fail(gate, tx, request, STRIPE, reply)
-    if not (request.sending and request.leased_to(lease)):
+    if not request.leased_to(lease):
         return request
 
     # At this point no send before this one can have had an effect.
     first_send = request.recovery_point is RecoveryPoint.SEND_STARTED
     if first_send and outcome is Outcome.REFUSED:
         return fail(gate, tx, request, STRIPE, reply)
-    # A mended key should be noticed within minutes, however long it was broken.
-    mendable = attempt.delay is Delay.KEY_REFUSED
-    due_at = gate.now() + gate.timing.backoff_seconds(request.sending.recoveries, brisk=mendable)
-    sending = replace(request.sending, lease=None, due_at=due_at, delay=attempt.delay)
     if first_send and outcome is Outcome.IN_DOUBT:
-        return record(gate, tx, replace(request.with_sending(sending), status=Status.UNKNOWN), GATE)
-    request = request.with_sending(replace(sending, sent_at=None) if first_send else sending)
-    tx.put(records.request(request_id), request)
-    return request
+        in_doubt = request.with_sending(_backed_off(gate, request, None))
+        return record(gate, tx, replace(in_doubt, status=Status.UNKNOWN), GATE)
+    return give_back_lease(gate, tx, request, attempt.delay)
+
+
+def _backed_off(gate: Gate, request: Request, delay: Delay | None) -> Sending:
+    assert request.sending
+    # A mended key should be noticed within minutes, however long it was broken.
+    pause = gate.timing.backoff_seconds(
+        request.sending.recoveries, brisk=delay is Delay.KEY_REFUSED
+    )
+    return replace(request.sending, lease=None, due_at=gate.now() + pause, delay=delay)

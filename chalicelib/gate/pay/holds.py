@@ -17,7 +17,7 @@ from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record, uncount
 from chalicelib.gate.journal.outbox import owe, tell_again, tell_people
 from chalicelib.gate.journal.policy_texts import keep_policy
-from chalicelib.gate.pay.assess import Case, assess
+from chalicelib.gate.pay.assess import Assessment, Case, assess
 from chalicelib.gate.query.quorums import approvers_of, with_current_quorums
 from chalicelib.policy.remedies import if_impossible
 
@@ -120,22 +120,17 @@ def newly_named(hold: Request, snapshot: ReviewSnapshot) -> bool:
     return not set(snapshot.verdict.quorums) <= set(hold.verdict.quorums)
 
 
-def hold_again(gate: Gate, tx: Transaction, request: Request, subject: Subject) -> Request:
-    """For a request that was never sent, and whose price has grown past what was allowed."""
-    # First, so that it is freed at its old amount, and is not counted against itself.
+def hold_again(gate: Gate, tx: Transaction, request: Request, judged: Assessment) -> Request:
+    """For one that was never sent. Its approvals stay, so that its page can say why they lapsed."""
+    # First, so that it is freed at its old amount.
     request = uncount(tx, request)
-    verdict = replace(request.verdict, facts=request.verdict.facts | {"price_grew": True})
-    grown = replace(request, snapshot=replace(request.snapshot, verdict=verdict))
-    judged = assess(gate, tx, Case.of(grown, subject))
     held = replace(
         request.ended(Status.HELD, gate.now()),
         snapshot=judged.snapshot,
         movement=judged.movement,
         hold=Hold(gate.now() + judged.policy.hold_lasts_seconds, since=gate.now()),
-        reviews=(),
         escalated=False,
     )
-    keep_policy(gate, judged.policy)
     held = record(gate, tx, held, GATE)
     tell_people(gate, tx, held, Occasion.HELD)
     return held

@@ -1,14 +1,19 @@
 """Looking requests up for someone who will act on the answer, which must be true as of now."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.status import Status
+from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.ports import UnavailableError
+from chalicelib.gate.core.readable import unless_unreadable
 from chalicelib.gate.core.timing import POLL_SECONDS
-from chalicelib.gate.journal.changes import histories_of, with_twin
+from chalicelib.gate.core.transaction import Transaction
+from chalicelib.gate.journal import ledgers
 from chalicelib.gate.pay.decision_only import Withheld, withheld
 from chalicelib.gate.pay.holds import expire
 from chalicelib.gate.query import read_ahead
@@ -28,8 +33,25 @@ class Submitted:
     withheld: Withheld | None = None
 
 
-def as_it_stands(gate: Gate, request: Request) -> Submitted:
-    return as_they_stand(gate, [request])[0]
+def as_it_stands(gate: Gate, request: Request, key: str | None = None) -> Submitted:
+    submitted = as_they_stand(gate, [request], key)[0]
+    note_answered(gate, submitted.request.latest)
+    return submitted
+
+
+def note_answered(gate: Gate, request: Request) -> None:
+    """Its agent is about to hear that it was paid. If this is lost, a repeat is held for longer."""
+
+    def work(tx: Transaction) -> None:
+        ref = records.request(request.id)
+        tx.load(ref, *ledgers.filing_rows(request.action, request.movement))
+        if (current := tx.require(ref)).unanswered:
+            tx.put(ref, answered := replace(current, answered=True))
+            ledgers.file(tx, answered, gate.now())
+
+    if request.unanswered and request.status is Status.EXECUTED and gate.time_left() > 0:
+        with suppress(UnavailableError), unless_unreadable():
+            gate.within(min(gate.time_left(), 1)).transact(work)
 
 
 def as_they_stand(
@@ -42,9 +64,9 @@ def as_they_stand(
     gate = read_ahead.for_requests(gate, (r.id for r in requests if r.status is Status.ALLOWED))
     tx = gate.begin()
     unpaid = (request for request in requests if request.status.unpaid)
-    tx.load(*(ref for request in unpaid for ref in histories_of(request.action, request.movement)))
+    tx.load(*map(ledgers.ledger_of, unpaid))
     return [
-        Submitted(with_twin(tx, with_replacement(gate, request)))
+        Submitted(ledgers.with_twin(tx, with_replacement(gate, request)))
         if request.status.unpaid
         else Submitted(request, withheld=withheld(gate, request, key))
         for request in requests

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
+from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.domain.log.receipts import Actor
 from chalicelib.domain.requests.request import Request, Resolution
 from chalicelib.domain.requests.status import Status
@@ -16,7 +17,8 @@ from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.state import Claim
 from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS, POLL_SECONDS
 from chalicelib.gate.core.transaction import Transaction
-from chalicelib.gate.journal.changes import histories_of, record, recount
+from chalicelib.gate.journal.changes import record, recount
+from chalicelib.gate.journal.ledgers import ledger_of
 from chalicelib.gate.notify.deliver import deliver_now
 from chalicelib.gate.pay.execute import abandon_if_stalled
 from chalicelib.gate.pay.settle import paid_again, settle
@@ -70,7 +72,7 @@ def resolve(
 def _search(gate: Gate, request: Request) -> tuple[JsonObject | None, bool]:
     """The request's own object if it has ended, and whether Stripe could be searched for it."""
     try:
-        found = find_result(gate.within(gate.time_left() / 2), request).own
+        found = find_result(gate.within(gate.time_left() / 2), request)
     except (UnavailableError, InvalidInputError) as error:
         log.warning("could not search Stripe for %s: %s", request.id, error)
         return None, False
@@ -106,12 +108,10 @@ def _as_told(gate: Gate, tx: Transaction, request: Request, status: Status, by: 
 
 
 def _claim(tx: Transaction, request: Request, stripe_id: str) -> None:
-    """One payment settles one request. An observed or reported one has its id in a history."""
+    """One payment settles one request. An observed or reported one has its id in a ledger."""
     claim = tx.get(records.claim(stripe_id))
-    histories = filter(None, map(tx.get, histories_of(request.action, request.movement)))
-    owners = [
-        e.id for h in histories for e in h.entries if e.stripe_id == stripe_id and not e.outside
-    ]
+    entries = (tx.get(ledger_of(request)) or Ledger()).entries
+    owners = [e.id for e in entries if stripe_id in (e.stripe_id, e.refund_id) and not e.outside]
     if others := {*owners, *([claim.request] if claim else [])} - {request.id}:
         failed = f"If nothing else was paid for {request.id}, it failed."
         raise InvalidInputError(

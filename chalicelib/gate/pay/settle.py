@@ -5,17 +5,19 @@ from dataclasses import replace
 
 from chalicelib.domain.actions.change import ObjectChange
 from chalicelib.domain.documents import JsonObject
+from chalicelib.domain.ledger.ledger import Ledger
+from chalicelib.domain.ledger.matcher import same_target
 from chalicelib.domain.log.receipts import GATE, STRIPE, Actor
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.stripe.objects import StripeReply
 from chalicelib.domain.stripe.redaction import without_secrets
-from chalicelib.domain.windows.history import History
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.outbox_records import Occasion
 from chalicelib.gate.core.transaction import Transaction
-from chalicelib.gate.journal.changes import histories_of, record, recount
+from chalicelib.gate.journal.changes import record, recount
+from chalicelib.gate.journal.ledgers import ledger_of
 from chalicelib.gate.journal.outbox import tell_people
 
 # An outcome must always fit in the request's row, and in an SNS message.
@@ -84,12 +86,20 @@ def fail(
     return record(gate, tx, failed, by)
 
 
+def give_up(gate: Gate, tx: Transaction, request: Request) -> Request:
+    """For one that went ahead and will never be sent. Somebody may be counting on it."""
+    request = fail(gate, tx, request, GATE)
+    tell_people(gate, tx, request, Occasion.GIVEN_UP)
+    return request
+
+
 def _done_by_another(tx: Transaction, request: Request, found: JsonObject) -> bool:
     """A void invoice does not say who voided it, so a failed request has the last claim to it."""
     if request.status is not Status.FAILED or not isinstance(request.action, ObjectChange):
         return False
-    history = tx.get(histories_of(request.action, request.movement)[0]) or History()
-    others = (tx.get(records.request(entry.id)) for entry in history.entries if entry.status.spent)
+    own, entries = request.entry, (tx.get(ledger_of(request)) or Ledger()).entries
+    alike = (entry for entry in entries if entry.status.spent and same_target(own, entry))
+    others = (tx.get(records.request(entry.id)) for entry in alike)
     return any(
         other and isinstance(other.action, ObjectChange) and other.action.shows_in(found, other.id)
         for other in others

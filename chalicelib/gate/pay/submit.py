@@ -23,7 +23,8 @@ from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.records import Ref
 from chalicelib.gate.core.state import IdempotencyRecord, LikeHolds, TurnedAway
 from chalicelib.gate.core.transaction import Transaction
-from chalicelib.gate.journal.changes import record, remember_refunds, reopen_windows
+from chalicelib.gate.journal.changes import record
+from chalicelib.gate.journal.ledgers import reopen_windows
 from chalicelib.gate.journal.outbox import tell_people
 from chalicelib.gate.journal.policy_texts import keep_policy
 from chalicelib.gate.pay.assess import Assessment, Case, assess
@@ -32,7 +33,7 @@ from chalicelib.gate.pay.budgets import budget_reads
 from chalicelib.gate.pay.callers import Caller
 from chalicelib.gate.pay.execute import execute
 from chalicelib.gate.pay.handover import hand_over
-from chalicelib.gate.pay.lookups import Submitted, as_they_stand, wait_for
+from chalicelib.gate.pay.lookups import Submitted, as_it_stands, note_answered, wait_for
 from chalicelib.gate.pay.settle import ask_people
 from chalicelib.gate.stripe.charged import with_charged
 from chalicelib.gate.stripe.reads import look_up
@@ -68,6 +69,8 @@ class Ask:
     api_version: str | None = None
     # It goes ahead, or already has, whatever the gate decides.
     unstoppable: bool = False
+    # Its door answers a hold with a 2xx, so the agent does not take that for a failure.
+    accepts_holds: bool = False
 
     def __post_init__(self) -> None:
         check_note(self.note)
@@ -96,7 +99,9 @@ def submit(gate: Gate, caller: Caller, ask: Ask) -> Submitted:
     if admitted.id != case.id:
         return Submitted(admitted, joined=True)
     if admitted.leased_to(lease):
-        return Submitted(hand_over(gate, execute(gate, admitted, lease)))
+        sent = hand_over(gate, execute(gate, admitted, lease))
+        note_answered(gate, sent)
+        return Submitted(sent)
     # A card's answer cannot wait for mail, so a worker sends that.
     if admitted.status is Status.HELD and ask.sender.patient:
         # A cold start that pays need not load the mail.
@@ -126,7 +131,9 @@ def dry_run(gate: Gate, caller: Caller, ask: Ask) -> Request:
 def open_case(gate: Gate, caller: Caller, ask: Ask) -> Case:
     policy = gate.policies.for_agent(caller.agent.policy)
     policy.check_account(ask.action.account)
-    subject = with_charged(gate, policy, ask.action, look_up(gate, ask.action))
+    # The gate's key need not be able to list what no agent may make.
+    subject = look_up(gate, ask.action, with_party=ask.action.name in policy.file.actions)
+    subject = with_charged(gate, policy, ask.action, subject)
     return Case(gate.new_id("gr"), caller.agent.name, ask.action, subject, ask.route)
 
 
@@ -187,8 +194,6 @@ def _admit(
 
     if case.asked_at and request.verdict.duplicate:
         reopen_windows(tx, request, request.created, asked_at=case.asked_at)
-    if request.status is not Status.DENIED:
-        remember_refunds(gate, tx, case.action, request.movement, case.subject.charge)
     if request.status is Status.ALLOWED:
         request = request.cleared(gate.lease(lease))
     request = record(gate, tx, request, caller.actor)
@@ -220,6 +225,7 @@ def _draft(gate: Gate, caller: Caller, case: Case, ask: Ask, assessment: Assessm
         action=case.action,
         note=ask.note,
         movement=assessment.movement,
+        tickets=assessment.tickets,
         mode=Mode.OBSERVE if observed else Mode.ENFORCE,
         sender=GateSender(call=call) if ask.sender == _BY_THE_GATE else ask.sender,
         snapshot=assessment.snapshot,
@@ -227,6 +233,7 @@ def _draft(gate: Gate, caller: Caller, case: Case, ask: Ask, assessment: Assessm
         changed_at=now,
         route=case.route,
         remedy=remedy_for(assessment.policy, verdict, case.subject),
+        answered=ask.accepts_holds and status is Status.HELD,
         hold=hold if status is Status.HELD else None,
     )
 
@@ -272,4 +279,4 @@ def _replay(gate: Gate, caller: Caller, ask: Ask, key_record: IdempotencyRecord)
         # From when the agent was observed. Nobody recovers it, and now somebody is waiting on it.
         ref = records.request(request.id)
         request = gate.transact(lambda tx: ask_people(gate, tx, tx.require(ref)))
-    return replace(as_they_stand(gate, [request], key)[0], replayed=True, joined=key_record.joined)
+    return replace(as_it_stands(gate, request, key), replayed=True, joined=key_record.joined)

@@ -1,16 +1,21 @@
 """What an agent should do next. A model does as it is told, so each step must be safe to obey."""
 
+from collections.abc import Iterable
+
 from chalicelib.domain.requests.request import Request
-from chalicelib.domain.requests.reviews import Choice
+from chalicelib.domain.requests.reviews import Choice, Review
 from chalicelib.domain.requests.senders import AgentSender
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Code
 from chalicelib.domain.text import flowing, moment
-from chalicelib.gate.present.wording import describe
+from chalicelib.gate.present.earlier_payments import describe, explain
 from chalicelib.policy.remedies import NEW_KEY
 
 _NO_WORKAROUND = "Do not retry it, split it or send it another way."
 _ASK_A_PERSON = f"{_NO_WORKAROUND} If it is still needed, ask a person."
+_AS_THE_NOTE_ASKS = (
+    "If the note asks for something else, ask for just that, as a new request. It may be held too."
+)
 _IF_SHARED = "Repeat the call under its key first, and go on only after a 200 that says `allowed`. "
 TOO_LATE = (
     "The time to act on this has passed, so do not make the payment now. Report its outcome: "
@@ -34,16 +39,19 @@ def next_step(request: Request, now: int) -> str:
     match request.status:
         case Status.HELD:
             wait = f"A reviewer has until {moment(request.held_until)} to decide."
-            return f"{_if_a_retry(request, now)}{wait} {_NO_WORKAROUND} {follow}"
+            earlier = _if_a_retry(request, now) or _held_beside(request, now)
+            return f"{earlier}{wait} {_NO_WORKAROUND} {follow}"
         case Status.DENIED:
             return _after_denial(request, now)
         case Status.REJECTED:
-            return f"{_twin(request, now)}{_reviewer_wrote(request)}{_ASK_A_PERSON}"
+            return f"{_twin(request, now)}{_after_refusal(request.reviews)}"
         case Status.EXPIRED | Status.CANCELED:
             again = f"Nobody refused it. If it is still needed, ask again {NEW_KEY}."
             return _instead_of_asking_again(request, now) or again
         case Status.EXECUTING | Status.UNKNOWN:
             return f"Do not send it again under a new key, and do not report a failure. {follow}"
+        case Status.FAILED if request.denied_late:
+            return _after_denial(request, now)
         case Status.FAILED if _was_taken_back(request):
             return f"{_twin(request, now)}Somebody may have stopped it on purpose. {_ASK_A_PERSON}"
         case Status.FAILED:
@@ -82,7 +90,8 @@ def unless_taken(request: Request) -> str:
 
 def _after_approving_less(request: Request, now: int) -> str:
     """The same for a hold and its replacement. A person has set the amount, so none asks again."""
-    latest, said = request.latest, f"{_twin(request, now)}{_reviewer_wrote(request)}"
+    latest, note = request.latest, _reviewer_wrote(request.reviews)
+    said = _twin(request, now) + (note and f"{note}{_AS_THE_NOTE_ASKS} Apart from that: ")
     if replaces := request.replaces:
         said = f"It takes the place of {replaces.request}, which was for {replaces.money}. {said}"
     stop = f"{said}Do not ask again, for this amount, the rest or the whole"
@@ -105,9 +114,28 @@ def _was_taken_back(request: Request) -> bool:
     return undone and result.get("cancellation_reason") != "abandoned"
 
 
-def _reviewer_wrote(request: Request) -> str:
-    notes = [r.note for r in request.reviews if r.decision is Choice.REJECT and r.note]
+def _reviewer_wrote(reviews: Iterable[Review]) -> str:
+    notes = [r.note for r in reviews if r.decision is Choice.REJECT and r.note]
     return f"The reviewer wrote: “{flowing(notes[0])}” " if notes else ""
+
+
+def _after_refusal(reviews: Iterable[Review]) -> str:
+    """The note may ask for a smaller amount, or for a credit in place of a refund."""
+    if note := _reviewer_wrote(reviews):
+        return f"{note}{_AS_THE_NOTE_ASKS} If what was refused is still needed, ask a person."
+    return _ASK_A_PERSON
+
+
+def _own_reviews(request: Request) -> list[Review]:
+    """Of its agent's earlier requests. What was said about another agent's is not for it."""
+    own = (related for related in request.snapshot.related if related.agent == request.agent)
+    return [review for related in own for review in related.reviews]
+
+
+def _held_beside(request: Request, now: int) -> str:
+    telling = (e for e in request.snapshot.payments if e.id in request.snapshot.grounds)
+    entry = next(telling, None)
+    return f"Another payment bears on this one. {explain(entry, request, now)} " if entry else ""
 
 
 def _if_a_retry(request: Request, now: int) -> str:
@@ -115,6 +143,7 @@ def _if_a_retry(request: Request, now: int) -> str:
     live = [r for r in request.snapshot.related if r.entry.status.spent or r.entry.status.open]
     if not (request.verdict.duplicate and live):
         return ""
+    live = [r for r in live if r.entry.id in request.snapshot.grounds] or live
     earlier = min(live, key=lambda r: (r.entry.money != request.movement.money, not r.agent))
     if earlier.entry.money != request.movement.money:
         guess = "That is a different amount. Only if this was meant as the same payment,"
@@ -125,7 +154,7 @@ def _if_a_retry(request: Request, now: int) -> str:
     else:
         guess = "If this was a retry, that one is enough:"
     return (
-        f"{describe(earlier.entry, request.movement, now)} {guess} withdraw this one with "
+        f"{explain(earlier.entry, request, now)} {guess} withdraw this one with "
         f"POST /v1/gate/requests/{request.id}/cancel. If both are meant, wait. "
     )
 
@@ -138,7 +167,7 @@ def _instead_of_asking_again(request: Request, now: int) -> str | None:
     if request.twin is None:
         return None
     if request.twin.status is Status.REJECTED:
-        return f"{_twin(request, now)}{_ASK_A_PERSON}"
+        return f"{_twin(request, now)}{_after_refusal(_own_reviews(request))}"
     done = request.twin.status is Status.EXECUTED and not request.twin.pending
     state = "it is done" if done else "that one is enough"
     return (
@@ -170,7 +199,8 @@ def _after_denial(request: Request, now: int) -> str:
     if request.remedy:
         return _instead_of_asking_again(request, now) or request.remedy
     first = f"{describe(related[0].entry, request.movement, now)} " if related else ""
-    return f"{twin or first}{_ASK_A_PERSON}"
+    refused = request.verdict.facts.get("prior.rejected")
+    return f"{twin or first}{_after_refusal(_own_reviews(request) if refused else ())}"
 
 
 def _like_holds(request: Request) -> list[str]:

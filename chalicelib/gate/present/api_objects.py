@@ -30,9 +30,7 @@ def request_object(request: Request, now: int) -> JsonObject:
         "created": request.created,
         "expires_at": request.sender.act_by or request.held_until or None,
         "reasons": [reason_object(reason) for reason in request.verdict.reasons],
-        "related": [
-            _related_object(related, request.agent) for related in request.snapshot.related
-        ],
+        "related": [_related_object(related, request) for related in _related(request)],
         "next_step": next_step(request, now),
         "reviews": [_review_object(review) for review in request.reviews],
         "replaces": request.replaces.request if request.replaces else None,
@@ -50,10 +48,16 @@ def reason_object(reason: Reason) -> JsonObject:
     return {"code": reason.code, "outcome": reason.outcome.value, "message": reason.message}
 
 
-def _related_object(related: Related, viewer: str) -> JsonObject:
+def _related(request: Request) -> list[Related]:
+    snapshot = request.snapshot
+    telling = (Related(entry) for entry in snapshot.background if entry.id in snapshot.grounds)
+    return [*snapshot.related, *telling]
+
+
+def _related_object(related: Related, request: Request) -> JsonObject:
     entry = related.entry
     # An agent may know that a payment was made, but not what was said about another's request.
-    reviews = related.reviews if related.agent == viewer else ()
+    reviews = related.reviews if related.agent == request.agent else ()
     return {
         "id": None if entry.outside else entry.id,
         "action": str(entry.action),
@@ -63,13 +67,14 @@ def _related_object(related: Related, viewer: str) -> JsonObject:
         "currency": entry.money.currency or None,
         "created": entry.at,
         "stripe_id": entry.stripe_id,
+        "grounds": [ground.value for ground in request.snapshot.grounds.get(entry.id, ())],
         "reviews": [_review_object(review) for review in reviews],
     }
 
 
 def _replacement_object(request: Request) -> JsonObject:
     """In brief: an agent never gets Stripe's object for an amount that it did not ask for."""
-    return _related_object(Related(request.entry, request.agent, request.reviews), request.agent)
+    return _related_object(Related(request.entry, request.agent, request.reviews), request)
 
 
 def _review_object(review: Review) -> JsonObject:

@@ -1,13 +1,11 @@
 """What the gate says about a request, to people and to agents alike. `advice` says what to do."""
 
-from chalicelib.domain.actions.subject import Movement
 from chalicelib.domain.identity.reviewers import Method
 from chalicelib.domain.requests.approvals import lacks_passkey
-from chalicelib.domain.requests.entry import Entry
 from chalicelib.domain.requests.request import Request
-from chalicelib.domain.requests.senders import Delay
+from chalicelib.domain.requests.senders import Delay, Objection
 from chalicelib.domain.requests.status import Status
-from chalicelib.domain.text import ago, plural
+from chalicelib.domain.text import plural
 
 STATUS_LABELS = {
     Status.HELD: "Waiting",
@@ -30,9 +28,9 @@ DELAYS = {
     Delay.FROZEN: "payments are frozen",
     Delay.NOT_PERMITTED: "the agent's policy no longer permits it",
     Delay.KEY_REFUSED: "Stripe refuses the gate's own key, which an operator must mend",
-    Delay.NOT_PRICED: "Stripe could not be asked for its price",
+    Delay.UNCHECKED: "Stripe could not be asked what has happened since it was allowed",
+    Delay.BLOCKED: "an earlier attempt has not finished",
     Delay.RATE_LIMITED: "Stripe is rate limiting",
-    Delay.MADE_BY_HAND: "a payment like it has been made outside the gate",
 }
 
 
@@ -45,7 +43,7 @@ def status_label(request: Request) -> str:
 def headline(request: Request) -> str:
     """What has happened, in one sentence."""
     what = f"The {request.movement}"
-    why = " ".join(f"{reason.code}: {reason.message}" for reason in request.verdict.reasons)
+    why = _reasons(request)
     if less := request.replaced_by:
         since = f" {headline(request.replacement)}" if request.replacement else ""
         instead = f"a reviewer approved {less.money} instead, as request {less.request}"
@@ -108,6 +106,8 @@ def failure_reason(request: Request) -> str:
         return f"Stripe reports {request.stripe_id} as {state}{f' ({cause})' if cause else ''}."
     if request.resolution:
         return "A person checked, and found that it was not made."
+    if request.denied_late:
+        return f"It was never sent, because the policy came to deny it. {_reasons(request)}"
     return request.sender.why_failed
 
 
@@ -121,11 +121,8 @@ def how_to_check(request: Request) -> str:
         if trying
         else "The gate will not send it again."
     )
-    if request.seems_made_by_hand:
-        patience = (
-            f"The gate has stopped sending it, because {DELAYS[Delay.MADE_BY_HAND]}, and will "
-            "go on only if that one fails. If that one was in its place, say that this was made."
-        )
+    if request.objection:
+        patience = _why_stopped(request.objection)
     if request.action.account:
         patience += f" It is on the account {request.action.account}."
     if request.action.collection:
@@ -133,24 +130,18 @@ def how_to_check(request: Request) -> str:
     return f"{patience} Look for {request.movement.target} in the Stripe Dashboard's request logs."
 
 
-def describe(entry: Entry, beside: Movement, now: int) -> str:
-    """An earlier payment, in a sentence."""
-    place = ""
-    if beside.action.kind.on_charge and entry.action.kind.on_charge:
-        place = " on this charge" if entry.target == beside.target else " on another charge"
-    earlier = Movement(entry.action, entry.target, entry.money)
-    what, when = f"A {earlier} ({entry.stripe_id or entry.id}){place}", ago(entry.at, now)
-    if entry.status.in_flight:
-        return f"{what} is still being sent as request {entry.id}, and may still succeed."
-    if entry.status is Status.ALLOWED:
-        return f"{what} went ahead {when}, and may have succeeded: the gate has not heard."
-    if entry.status is Status.HELD:
-        return f"{what} is already waiting for a reviewer."
-    if entry.status is Status.EXECUTED:
-        pending = ", and Stripe had yet to complete it when the gate last heard" * bool(
-            entry.pending
+def _why_stopped(objection: Objection) -> str:
+    stopped = "The gate has stopped sending it, because"
+    if objection.payments:
+        names = ", ".join(entry.stripe_id or entry.id for entry in objection.payments)
+        how = " outside the gate" * all(entry.outside for entry in objection.payments)
+        return (
+            f"{stopped} a payment like it has been made{how} ({names}), and will go on only if "
+            "that one fails. If that one was in its place, say that this was made."
         )
-        return f"{what} went through {when}{', outside the gate' * entry.outside}{pending}."
-    if entry.approved_instead:
-        return f"{what} was rejected {when}, and {entry.approved_instead} approved in its place."
-    return f"{what} {'failed' if entry.status is Status.FAILED else 'was rejected'} {when}."
+    why = " ".join(objection.reasons) or "Its approval no longer counts."
+    return f"{stopped} it would not be let through now. {why} It goes on only if that changes."
+
+
+def _reasons(request: Request) -> str:
+    return " ".join(f"{reason.code}: {reason.message}" for reason in request.verdict.reasons)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from chalicelib.domain.actions import ActionName
 from chalicelib.domain.identity.agents import Agent
 from chalicelib.domain.identity.reviewers import Reviewer
+from chalicelib.domain.ledger.ledger import Ledger
+from chalicelib.domain.ledger.precedent import MAX_RELATED
 from chalicelib.domain.log.blocks import Checkpoint
 from chalicelib.domain.requests.entry import Entry
-from chalicelib.domain.windows.history import History
 from chalicelib.domain.windows.periods import CUSTOMER_SECONDS
-from chalicelib.domain.windows.precedent import MAX_RELATED
 from chalicelib.domain.windows.usage import Usage
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
@@ -38,8 +38,8 @@ def usage_of(gate: Gate, agents: Sequence[Agent]) -> list[Usage]:
 
 def given_to(gate: Gate, customer: str) -> list[Entry]:
     """The latest of what has gone back to a customer in 30 days, newest first."""
-    history, since = gate.read(records.customer_history(customer)), gate.now() - CUSTOMER_SECONDS
-    given = (e for e in (history or History()).entries if e.money.amount and e.spent_since(since))
+    ledger, since = gate.read(records.customer_ledger(customer)), gate.now() - CUSTOMER_SECONDS
+    given = (e for e in (ledger or Ledger()).entries if e.money.amount and e.spent_since(since))
     return sorted(given, key=lambda entry: -entry.at)[:MAX_RELATED]
 
 

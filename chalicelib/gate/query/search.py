@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.ids import is_request_id
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.stripe.objects import StripeObject
-from chalicelib.domain.windows.history import History
 from chalicelib.gate.core import catalog, records
 from chalicelib.gate.core.briefs import search_form, search_mark
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.records import Ref
+from chalicelib.gate.journal.ledgers import ledgers_about
 from chalicelib.gate.query.entries import beyond, brief_in, entries, ids_in, in_pages, is_indexed
 from chalicelib.gate.query.requests import Filter, list_stored, requests_named
 from chalicelib.gate.stripe.reads import Reader
@@ -134,7 +134,7 @@ def _behind_refund(gate: Gate, refund_id: str, after: str | None) -> Found:
 
 def _on_charge(gate: Gate, charge: str, after: str | None) -> Found:
     """Requests are filed under their customer, so first that has to be found."""
-    if known := _remembered(gate, [records.charge_history(charge)]):
+    if known := _remembered(gate, charge, [Refund.name]):
         party = known[0].movement.customer or charge
     else:
         party = str(_from_stripe(gate, "charges", charge).get("customer") or charge)
@@ -142,22 +142,23 @@ def _on_charge(gate: Gate, charge: str, after: str | None) -> Found:
 
 
 def _on_object(gate: Gate, stripe_id: str, after: str | None) -> Found:
-    """An invoice, a subscription or a dispute. Only its histories say whose it is."""
-    names = (name for name, kind in ACTIONS.items() if kind.target_objects)
-    known = _remembered(gate, (records.history(f"{name}/{stripe_id}") for name in names))
+    """An invoice, a subscription or a dispute. Only the gate's records say whose it is."""
+    kinds = [name for name, kind in ACTIONS.items() if kind.target_objects]
+    known = _remembered(gate, stripe_id, kinds)
     party = (known[0].movement.customer if known else None) or stripe_id
     return _among(gate, party, stripe_id, known, after)
 
 
-def _remembered(gate: Gate, refs: Iterable[Ref[History]]) -> list[Request]:
-    paid = (entry for history in gate.begin().peek_all(refs) for entry in history.entries)
+def _remembered(gate: Gate, stripe_id: str, actions: Iterable[str]) -> list[Request]:
+    ledgers = ledgers_about(gate.begin(), stripe_id, actions)
+    paid = (e for ledger in ledgers for e in ledger.entries if stripe_id in (e.target, e.charge))
     return requests_named(gate, [entry.id for entry in paid if not entry.outside][-100:])
 
 
 def _among(gate: Gate, party: str, target: str, known: list[Request], after: str | None) -> Found:
     """Those of a customer's requests that are for this target.
 
-    If the customer has more than one page reads, the target's history gives older ones too.
+    If the customer has more than one page reads, the ledger gives older ones too.
     """
     listing = beyond(records.requests_for(party), after, oldest_first=False)
     page = gate.store.list(replace(listing, limit=_ROWS_SEARCHED))

@@ -8,25 +8,25 @@ from typing import NamedTuple
 from chalicelib.domain.actions.subject import Movement, Subject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.identity.reviewers import Method, Reviewer, reviewer_id_in
+from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.domain.log.receipts import Actor
 from chalicelib.domain.requests.approvals import may_approve, may_reject, with_standing, would_count
 from chalicelib.domain.requests.request import Request, check_note
 from chalicelib.domain.requests.reviews import Choice, Review, ReviewSnapshot, seen_in_a_list
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Decision
-from chalicelib.domain.windows.history import History
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record
+from chalicelib.gate.journal.ledgers import ledger_of
 from chalicelib.gate.journal.outbox import tell_again
 from chalicelib.gate.journal.policy_texts import keep_policy
 from chalicelib.gate.notify.deliver import deliver_now
-from chalicelib.gate.pay.assess import Case, assess
+from chalicelib.gate.pay.assess import Case, assess, subject_now
 from chalicelib.gate.pay.execute import execute
 from chalicelib.gate.pay.holds import close, current_hold, newly_named, revise
-from chalicelib.gate.query.overview import policy_of
 from chalicelib.gate.query.quorums import approvers_of, with_current_quorums
 from chalicelib.gate.query.requests import find_request
 from chalicelib.gate.review.replacements import (
@@ -36,9 +36,7 @@ from chalicelib.gate.review.replacements import (
     put_in_place,
     smaller_amount,
 )
-from chalicelib.gate.stripe.charged import wants_charged, with_charged
 from chalicelib.gate.stripe.key_outage import KeyRefusedError
-from chalicelib.gate.stripe.reads import look_up
 from chalicelib.policy.remedies import if_impossible
 
 # An approval keeps their ids. Past these, one that waits for another must be given again.
@@ -248,7 +246,7 @@ def _approve(
     if verdict.decision is Decision.DENY and not reading.less:
         return Reviewed(Result.CLOSED, close(gate, tx, judged, Status.DENIED, form.actor))
     if form.alongside:
-        form = replace(form, seen=seen_in_a_list(form.seen, _for_its_customer(tx, judged, form)))
+        form = replace(form, seen=seen_in_a_list(form.seen, _for_its_party(tx, judged, form)))
     if (form.alongside and not snapshot.fits_a_list) or not snapshot.matches(form.seen):
         return Reviewed(Result.SNAPSHOT_CHANGED, request)
 
@@ -276,22 +274,17 @@ def _approve(
     return Reviewed(Result.NEEDS_MORE_APPROVALS, request)
 
 
-def _for_its_customer(tx: Transaction, hold: Request, form: DecisionForm) -> list[str]:
-    """The others on the list that its customer has lately been given, or may yet be."""
-    customer = hold.movement.customer
-    history = (tx.peek(records.customer_history(customer)) if customer else None) or History()
-    ids = dict.fromkeys(entry.id for entry in (*hold.snapshot.background, *history.holds))
+def _for_its_party(tx: Transaction, hold: Request, form: DecisionForm) -> list[str]:
+    """The others on the list that its party has lately been given, or may yet be."""
+    ledger = tx.peek(ledger_of(hold)) or Ledger()
+    ids = dict.fromkeys(entry.id for entry in (*hold.snapshot.background, *ledger.holds))
     return [name for name in ids if name in form.alongside and name != hold.id][:_MOST_ALONGSIDE]
 
 
 def _subject_now(gate: Gate, request: Request) -> Subject | Result:
     """What Stripe says now, or why it does not."""
     try:
-        subject = look_up(gate, request.action.pinned_to(request.movement))
-        # Which policy is the agent's costs a read.
-        if not any(wants_charged(policy, request.action) for policy in gate.policies.values()):
-            return subject
-        return with_charged(gate, policy_of(gate, request.agent), request.action, subject)
+        return subject_now(gate, request)
     except (UnavailableError, InvalidInputError) as error:
         log.warning("could not read Stripe for %s: %s", request.id, error)
         return (

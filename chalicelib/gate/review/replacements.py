@@ -59,6 +59,8 @@ def draft_for(gate: Gate, hold: Request, less: Money) -> Request:
         route=hold.route,
         originals=(Counterpart(hold.id, hold.movement.money), *hold.originals),
         movement=replace(hold.movement, money=less),
+        tickets=hold.tickets,
+        answered=hold.answered,
         sender=GateSender(),
         snapshot=hold.snapshot,
         status=Status.HELD,

@@ -1,7 +1,7 @@
 """Working through a list a few holds at a time, with the decisions that one at a time would give.
 
 Stripe is read for a wave's holds side by side. They are then decided one by one, in order, and
-those that go ahead are sent side by side. No two of a wave share a target or a customer.
+those that go ahead are sent side by side. No two of a wave share a party.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.permission import is_stopped
 from chalicelib.gate.core.ports import Key
 from chalicelib.gate.core.records import UnreadableError
-from chalicelib.gate.journal.changes import histories_of
+from chalicelib.gate.journal.ledgers import ledger_of
 from chalicelib.gate.review.decide import (
     Decided,
     DecisionForm,
@@ -85,8 +85,8 @@ def _apart(gate: Gate, items: Sequence[Item]) -> list[Request | None]:
 
 def _touched_by(hold: Request) -> set[Key]:
     customer = hold.movement.customer
-    own = {ref.key for ref in histories_of(hold.action, hold.movement)}
-    return own | {records.customer_history(customer).key} if customer else own
+    own = {ledger_of(hold).key}
+    return own | {records.customer_ledger(customer).key} if customer else own
 
 
 class _Wave:

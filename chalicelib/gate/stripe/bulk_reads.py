@@ -6,10 +6,16 @@ from pydantic import AliasChoices, Field
 
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.money import Money
-from chalicelib.domain.stripe.objects import ExpandableId, StripeCall, StripeModel, StripeObject
+from chalicelib.domain.stripe.objects import (
+    ExpandableId,
+    StripeCall,
+    StripeList,
+    StripeModel,
+    StripeObject,
+)
 from chalicelib.domain.stripe.redaction import without_secrets
 from chalicelib.gate.core.ports import Stripe, UnavailableError
-from chalicelib.gate.stripe.reads import paged
+from chalicelib.gate.stripe.reads import paged, read_list
 
 # The account's live traffic shares the rate limit, so a 429 is waited out generously.
 _PAUSES_SECONDS = (0.5, 1, 2, 4, 8, 16, 32)
@@ -93,11 +99,14 @@ class BulkReader:
         answer = f"kept answering {reply.status}" if reply else "did not answer"
         raise UnavailableError(f"Stripe {answer} when asked for {path}. Try again later.")
 
-    def get_if_permitted(self, path: str) -> JsonObject | None:
+    def get_if_permitted(self, path: str, **params: Json) -> JsonObject | None:
         try:
-            return self.get(path)
+            return self.get(path, **params)
         except ReadRefusedError:
             return None
 
     def each(self, path: str, **params: Json) -> Iterator[JsonObject]:
         return paged(self.get, path, params)
+
+    def lists(self, *wanted: StripeList | None) -> list[list[JsonObject]]:
+        return [read_list(self, each) if each else [] for each in wanted]

@@ -4,14 +4,11 @@ from collections import Counter
 from dataclasses import replace
 from itertools import islice
 
-from pydantic import ValidationError
-
 from chalicelib.domain.actions.base import Action
 from chalicelib.domain.actions.subject import Subject
 from chalicelib.domain.stripe.objects import Charge
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.ports import UnavailableError
-from chalicelib.gate.stripe.reads import Reader
+from chalicelib.gate.stripe.reads import Reader, understood
 from chalicelib.policy.facts import CHARGED
 from chalicelib.policy.policy import Policy
 
@@ -26,10 +23,8 @@ def with_charged(gate: Gate, policy: Policy, action: Action, subject: Subject) -
     if not (wants_charged(policy, action) and subject.customer):
         return subject
     stripe, charged = Reader(gate.on_account(action.account)), Counter[str]()
-    try:
+    with understood():
         listed = stripe.each("/v1/charges", customer=subject.customer.id)
         for charge in map(Charge.model_validate, islice(listed, MOST_CHARGES)):
             charged[charge.currency] += charge.paid
-    except ValidationError:
-        raise UnavailableError("Stripe's answer lacked facts that the gate needs.") from None
     return replace(subject, charged=charged)

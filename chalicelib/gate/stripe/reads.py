@@ -2,21 +2,31 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import count, islice
+from typing import Any, cast
 
 from pydantic import ValidationError
 
 from chalicelib.domain.actions import Action
-from chalicelib.domain.actions.subject import Subject
+from chalicelib.domain.actions.subject import Seen, Subject
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.errors import InvalidInputError, NotFoundError
 from chalicelib.domain.requests.request import Request
-from chalicelib.domain.stripe.objects import API_VERSION, StripeCall, StripeObject, StripeReply
+from chalicelib.domain.stripe.objects import (
+    ALL_PAGES,
+    API_VERSION,
+    StripeCall,
+    StripeList,
+    StripeObject,
+    StripeReader,
+    StripeReply,
+)
 from chalicelib.domain.stripe.payees import Payee
 from chalicelib.domain.stripe.redaction import without_secrets
+from chalicelib.domain.windows.periods import LEDGER_SECONDS
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS, RESEND_FOR_SECONDS
@@ -24,7 +34,7 @@ from chalicelib.gate.stripe.key_outage import KeyRefusedError, report_refusal
 
 # A read is harmless to repeat, and a connection that a frozen Lambda kept is often dead.
 _TRIES = 2
-_MAX_PAGES = 100
+_PAGE = 100
 # Of what Stripe has made since the last send could have been.
 _MAX_LATE_OBJECTS = 300
 # A page can be decided without its payee's name, so it does not wait long for that.
@@ -71,19 +81,32 @@ class Reader:
     def preview(self, path: str, **params: Json) -> JsonObject:
         return _object_in(self._gate, fetch(self._gate, StripeCall.of("POST", path, params)), path)
 
-    def get_if_permitted(self, path: str) -> JsonObject | None:
-        reply = fetch(self._gate, StripeCall("GET", path))
+    def get_if_permitted(self, path: str, **params: Json) -> JsonObject | None:
+        reply = fetch(self._gate, StripeCall.of("GET", path, params))
         return None if reply.status in (400, 403, 404) else _object_in(self._gate, reply, path)
 
     def each(self, path: str, **params: Json) -> Iterator[JsonObject]:
-        return paged(self.get, path, params, _MAX_PAGES)
+        return paged(self.get, path, params, ALL_PAGES)
+
+    def lists(self, *wanted: StripeList | None) -> list[list[JsonObject]]:
+        found = iter(self._gate.results_of([partial(read_list, self, w) for w in wanted if w]))
+        return [next(found) if each else [] for each in wanted]
+
+
+def read_list(stripe: StripeReader, wanted: StripeList) -> list[JsonObject]:
+    def get(path: str, **params: Json) -> JsonObject:
+        if wanted.optional:
+            return stripe.get_if_permitted(path, **params) or {"data": []}
+        return stripe.get(path, **params)
+
+    return list(islice(paged(get, wanted.path, wanted.params), wanted.pages * _PAGE))
 
 
 def paged(
     get: Callable[..., JsonObject], path: str, params: JsonObject, most_pages: float = math.inf
 ) -> Iterator[JsonObject]:
     for number in count(1):
-        page = get(path, limit=100, **params)
+        page = get(path, limit=_PAGE, **params)
         data = page.get("data")
         objects = (
             [each for each in data if isinstance(each, dict)] if isinstance(data, list) else []
@@ -99,10 +122,30 @@ def paged(
         params = params | {"starting_after": last}
 
 
-def look_up(gate: Gate, action: Action) -> Subject:
+def look_up(gate: Gate, action: Action, *, with_party: bool = True) -> Subject:
     """The facts come from Stripe, never from the agent."""
+    stripe, presumed = Reader(gate.on_account(action.account)), action.presumed_subject()
+    of_party = partial(action.look_up_party, stripe, since=gate.now() - LEDGER_SECONDS)
+    with understood():
+        if not with_party:
+            return action.look_up(stripe)
+        if presumed.customer:
+            # It names its party, whose past can be read at the same time.
+            both: list[Callable[[], Any]] = [
+                partial(action.look_up, stripe),
+                partial(of_party, presumed),
+            ]
+            subject, seen = cast("tuple[Subject, Seen]", gate.results_of(both))
+        else:
+            subject = action.look_up(stripe)
+            seen = of_party(subject)
+    return replace(subject, seen=subject.seen | seen)
+
+
+@contextmanager
+def understood() -> Iterator[None]:
     try:
-        return action.look_up(Reader(gate.on_account(action.account)))
+        yield
     except (ValidationError, KeyError) as error:
         log.error("unreadable answer from Stripe: %s", getattr(error, "title", error))
         raise UnavailableError("Stripe's answer lacked facts that the gate needs.") from None
@@ -116,25 +159,16 @@ def look_up_payee(gate: Gate, action: Action) -> Payee | None:
         return Payee("Stripe could not be asked who this is.")
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
-    own: JsonObject | None = None
-    # In its absence, a like payment has been made outside the gate since it was asked for.
-    by_hand: bool = False
-
-
-def find_result(gate: Gate, request: Request) -> Found:
+def find_result(gate: Gate, request: Request) -> JsonObject | None:
     """What this request made. Finding nothing proves nothing. Raises if it could not search."""
     stripe, action = Reader(gate.on_account(request.action.account)), request.action
     if not action.collection:
-        return Found(action.read_effect(stripe, request.id))
-    by_hand = False
-    for made in _candidates(stripe, request, gate.now()):
-        known = StripeObject.model_validate(made)
-        if known.request_id == request.id:
-            return Found(made)
-        by_hand = by_hand or (request.could_be_paid_by(made) and _is_news(request, known))
-    return Found(by_hand=by_hand)
+        return action.read_effect(stripe, request.id)
+    candidates = _candidates(stripe, request, gate.now())
+    own = (
+        made for made in candidates if StripeObject.model_validate(made).request_id == request.id
+    )
+    return next(own, None)
 
 
 def _candidates(stripe: Reader, request: Request, now: int) -> Iterator[JsonObject]:
@@ -154,12 +188,6 @@ def _candidates(stripe: Reader, request: Request, now: int) -> Iterator[JsonObje
     # Only a 500 that Stripe completed very late would be here, and its webhook tells of it too.
     with suppress(UnavailableError):
         yield from islice(made_between(start, None), _MAX_LATE_OBJECTS)
-
-
-def _is_news(request: Request, made: StripeObject) -> bool:
-    """Neither the policy nor a reviewer can have weighed it."""
-    shown = (related.entry.stripe_id for related in request.snapshot.related)
-    return made.created >= request.created and made.id not in shown
 
 
 def result_as_asked(

@@ -110,7 +110,7 @@ def _notes(words: Vocabulary) -> Iterator[str]:
     yield "Where the gate sets the amount, a reviewer may approve less. These rules judge that too."
     if "prior.duplicate" in policy.facts_read:
         yield from _repeats(words)
-    yield from (note for fact, note in FOOTNOTES.items() if fact in policy.facts_read)
+    yield from dict.fromkeys(note for fact, note in FOOTNOTES.items() if fact in policy.facts_read)
     if policy.file.rates:
         yield "An agent's or a customer's total adds up every currency that has a rate."
     else:
@@ -126,7 +126,7 @@ def _notes(words: Vocabulary) -> Iterator[str]:
 
 def _repeats(words: Vocabulary) -> Iterator[str]:
     actions = {*words.permitted} - {Call.name}
-    by_amount = {action for action in actions if "money" in action.kind.duplicate_scope}
+    by_amount = {action for action in actions if not action.kind.once_to_a_target}
     for alike, those in (
         ("on the same charge or other object, whatever the amount", actions - by_amount),
         ("of the same amount, for the same party", by_amount),

@@ -21,6 +21,7 @@ VALUES = {
     "account": "the connected account",
     "unlisted_params": "the list of the call's unlisted parameters",
     "refund_amount": "the part of a credit note that is refunded",
+    "ticket": "the ticket that the agent names",
     "rail": "the rail",
     "resource": "what the agent says that it is buying",
     "merchant.name": "the merchant's name",
@@ -36,6 +37,12 @@ VALUES = {
     "customer.id": "the customer's id",
     "customer.count_30d": "the number of times that the customer has had money back in 30 days",
     "customer.returned_30d": "what the customer has had back in the last 30 days",
+    "customer.unreviewed_30d": "the customer's unreviewed total",
+    "customer.currency": "the customer's billing currency",
+    "prior.amount": "the amount of the likeliest earlier payment",
+    "prior.age_hours": "the age of the likeliest earlier payment in whole hours",
+    "invoice.paid": "what was paid of the invoice",
+    "invoice.given_back": "the total given back of the invoice with this request",
     "customer.age_days": "the number of whole days since the customer was created",
     "customer.charged": "what the customer has paid",
     "charge.amount": "the charge's amount",
@@ -64,10 +71,16 @@ STATEMENTS = {
     ),
     "agent.frozen": ("the agent is frozen", "the agent is not frozen"),
     "customer.under_review": (
-        "other money back to the customer is waiting for review or was rejected in the last "
-        "24 hours",
-        "no other money back to the customer is waiting for review or was rejected in the last "
-        "24 hours",
+        "other money back to the customer is under review",
+        "no other money back to the customer is under review",
+    ),
+    "payee.under_review": (
+        "another payment to the same party is under review",
+        "no other payment to the same party is under review",
+    ),
+    "customer.dispute_open": (
+        "the customer is known to have an open dispute or inquiry",
+        "the customer is not known to have an open dispute or inquiry",
     ),
     "payee.new": ("its payee is new to this agent", "it has no payee that is new to this agent"),
     "prior.in_flight": (
@@ -87,6 +100,26 @@ STATEMENTS = {
         "a reviewer rejected the same request in the last 24 hours",
         "no reviewer rejected the same request in the last 24 hours",
     ),
+    "prior.repeat": (
+        "it repeats an older payment of the last {repeat_window}",
+        "it repeats no older payment of the last {repeat_window}",
+    ),
+    "prior.refused": (
+        "it asks for what a reviewer refused in the last {repeat_window}",
+        "it asks for nothing that a reviewer refused in the last {repeat_window}",
+    ),
+    "prior.by_hand": (
+        "the likeliest earlier payment was made outside the gate",
+        "the likeliest earlier payment, if any, was made through the gate",
+    ),
+    "prior.same_ticket": (
+        "the likeliest earlier payment was for the same ticket",
+        "the likeliest earlier payment, if any, was not for the same ticket",
+    ),
+    "charge.inquiry_open": (
+        "the charge has an open inquiry and no chargeback",
+        "what is open on the charge, if anything, is not just an inquiry",
+    ),
     "charge.dispute_open": (
         "the charge has an open dispute or inquiry",
         "the charge has no open dispute or inquiry",
@@ -98,7 +131,23 @@ STATEMENTS = {
 }
 
 # What would make a sentence too long, and is said once for a policy that reads the fact.
+_UNDER_REVIEW = (
+    "A request is under review while it waits, and for 24 hours after it is rejected. So is one "
+    "that was withdrawn, against any smaller amount."
+)
 FOOTNOTES = {
+    "prior.repeat": "An older payment is repeated by the same amount on the same charge or "
+    "invoice, by another action or as a second credit; and on the same ticket, by any amount on "
+    "the same charge or the same amount on another. The same payout, transfer or payment is a "
+    "repeat for six days unless the tickets differ, and throughout on the same ticket or if the "
+    "agent never heard that the first was made. Payments made by hand count.",
+    "prior.refused": "A rejection refuses its amount, by any action. Unless it was of a duplicate, "
+    "it also refuses anything on its ticket, and whatever would bring the payments since to half "
+    "of its amount.",
+    "customer.unreviewed_30d": "A customer's unreviewed total is what they have had back in the "
+    "last 30 days, since a person last approved any.",
+    "customer.under_review": _UNDER_REVIEW,
+    "payee.under_review": _UNDER_REVIEW,
     "customer.charged": "What a customer has paid is what their latest charges collected, before "
     "refunds and without those that were disputed. For a guest, it is this one charge.",
     "customer.age_days": "A guest, or a customer who has been deleted, counts as created today.",
@@ -124,7 +173,8 @@ class Vocabulary:
         self.policy = policy
         self.defined = facts_defined_by(policy.file)
         self.zone = policy.file.timezone
-        self._settings = {"zone": self.zone, "window": duration(policy.duplicate_window_seconds)}
+        window, repeat_window = map(duration, policy.windows)
+        self._settings = {"zone": self.zone, "window": window, "repeat_window": repeat_window}
         file = policy.file
         self.permitted = file.permitted
         stated = (*file.limits.values(), *(budget.max or {} for budget in file.budgets.values()))
@@ -191,7 +241,9 @@ def text_value(text: str, of_fact: str) -> str:
         return _DAYS[WEEKDAYS.index(text)]
     if not text:
         return "empty"
-    return one_line(text.upper()) if of_fact == "currency" else in_quotes(text)
+    return (
+        one_line(text.upper()) if of_fact in ("currency", "customer.currency") else in_quotes(text)
+    )
 
 
 def in_quotes(text: str) -> str:

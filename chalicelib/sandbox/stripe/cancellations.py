@@ -138,6 +138,9 @@ class Cancellations(Subscriptions):
         amount = round(paid.per_second * (until - paid.until))
         if amount == 0:
             return None
+        lines = [line["id"] for line in self._lines[paid.invoice]]
+        billed = {"invoice": paid.invoice, "invoice_line_items": lines}
+        credited = {"type": "invoice_line_items", "invoice_line_item_details": billed}
         return {
             "amount": amount,
             "currency": subscription["currency"],
@@ -145,6 +148,7 @@ class Cancellations(Subscriptions):
             "description": "Unused time" if amount < 0 else "Remaining time",
             "period": {"start": min(until, paid.until), "end": max(until, paid.until)},
             "proration": True,
+            "proration_details": {"credited_items": credited if amount < 0 else None},
             "parent": under(subscription, subscription_item=item_of(subscription)["id"]),
         }
 

@@ -143,6 +143,8 @@ class Invoices(Payments):
         kind = "subscription_item_details" if item["proration"] else "invoice_item_details"
         details = {"invoice_item": item.get("id"), "proration": item["proration"]}
         details |= item["parent"]["subscription_details"] if item["parent"] else {}
+        if credited := item.get("proration_details", {}).get("credited_items"):
+            details["proration_details"] = {"credited_items": credited["invoice_line_item_details"]}
         same = {name: item[name] for name in ("amount", "currency", "description", "period")}
         return self._new_undated("line_item", same | {"parent": line_parent(kind, details)})
 
@@ -156,7 +158,8 @@ class Invoices(Payments):
     def _add_invoice(
         self, customer: str, currency: str, lines: list[Object], fields: Object
     ) -> Object:
-        self.find("customer", customer)
+        billed = self.find("customer", customer)
+        billed["currency"] = billed.get("currency") or currency
         invoice = self._keep(self._new_invoice(customer, currency, lines, fields))
         self._lines[invoice["id"]] = lines
         return invoice

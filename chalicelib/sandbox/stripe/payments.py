@@ -212,7 +212,8 @@ class Payments(Objects):
         found = self.find("dispute", dispute)
         if not found["status"].endswith("needs_response"):
             raise RefusalError(400, f"This dispute cannot be closed: it is {found['status']}.")
-        found.update(status="lost", is_charge_refundable=False)
+        inquiry = found["status"].startswith("warning_")
+        found.update(status="warning_closed" if inquiry else "lost", is_charge_refundable=inquiry)
         self._announce("charge.dispute.closed", found)
         return found
 

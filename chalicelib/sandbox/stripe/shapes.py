@@ -81,7 +81,7 @@ DEFAULTS: dict[str, Object] = {
         "quantity": None,
         "unit_amount": None,
     },
-    "customer": {"balance": 0, "email": None, "livemode": False, "name": None},
+    "customer": {"balance": 0, "currency": None, "email": None, "livemode": False, "name": None},
     "customer_balance_transaction": {"description": None, "livemode": False, "type": "adjustment"},
     "discount": {"end": None, "invoice": None, "promotion_code": None},
     "dispute": {"is_charge_refundable": False, "livemode": False, "reason": "general"},

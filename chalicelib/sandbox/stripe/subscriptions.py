@@ -16,6 +16,7 @@ class Paid:
 
     per_second: float
     until: int
+    invoice: str = ""
 
 
 class Subscriptions(Invoices, Coupons):
@@ -106,10 +107,12 @@ class Subscriptions(Invoices, Coupons):
         item_of(subscription).update(current_period_start=start, current_period_end=end)
         taken = line["discount_amounts"]
         net = line["amount"] - sum(discount["amount"] for discount in taken)
-        self._running[subscription["id"]] = Paid(net / (end - start), end)
+        paid = self._running[subscription["id"]] = Paid(net / (end - start), end)
         applied = [discount["discount"] for discount in taken]
         subscription["discounts"] = [d for d in applied if self._coupon_of(d)["duration"] != "once"]
-        return self._bill(subscription, items, [line], reason)
+        invoice = self._bill(subscription, items, [line], reason)
+        paid.invoice = invoice["id"]
+        return invoice
 
     def _next_period_line(self, subscription: Object, cancel_at: int | None) -> Object:
         """A period in which the subscription will end is billed only up to then."""

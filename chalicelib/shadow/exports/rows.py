@@ -16,7 +16,7 @@ from chalicelib.shadow.exports.joining import Joiner, Refunded
 from chalicelib.shadow.exports.kinds import Export, is_foreign
 from chalicelib.shadow.exports.tables import Row
 from chalicelib.shadow.exports.transactions import CHARGES, FAILURES, OUTFLOWS, why_not_judged
-from chalicelib.shadow.past import TOOK_MONEY_IN, Dispute, Outflow, PastCharge, is_closed
+from chalicelib.shadow.past import TOOK_MONEY_IN, Dispute, Outflow, PastCharge
 
 _REFUND, _PAYOUT, _TRANSFER = Refund.name, Payout.name, Transfer.name
 _LISTED = {Export.REFUNDS: _REFUND, Export.PAYOUTS: _PAYOUT, Export.TRANSFERS: _TRANSFER}
@@ -86,7 +86,7 @@ def _payment_row(cells: Cells, joiner: Joiner, row: Row, row_id: str) -> None:
     if status := keyword(row[at.dispute_status]):
         opened = cells.time(row, at.disputed_at) if row[at.disputed_at].strip() else None
         if opened:
-            joiner.add_dispute(row_id, Dispute(opened, is_closed(status)))
+            joiner.add_dispute(row_id, Dispute.of(opened, status))
     elif at.dispute_status != ABSENT:
         joiner.past.disputes.setdefault(row_id, ())
     # Releasing an authorization shows as a refund, though no money had been taken.
@@ -145,7 +145,7 @@ def _dispute_row(cells: Cells, joiner: Joiner, row: Row, row_id: str) -> None:
     opened, status = cells.time(row, cells.at.created), keyword(row[cells.at.status])
     if not (charge := row[cells.at.charge].strip()):
         raise CellError("no charge id")
-    joiner.add_dispute(charge, Dispute(opened, closed=not status or is_closed(status)))
+    joiner.add_dispute(charge, Dispute.of(opened, status))
     joiner.past.skip("Disputes, read only for the charges that they are about", row_id)
 
 

@@ -13,6 +13,7 @@ from chalicelib.domain.windows.usage import Usage
 from chalicelib.gate.operate import admin
 from chalicelib.gate.query.agents import agents_from
 from chalicelib.gate.query.overview import usage_of
+from chalicelib.gate.query.releases import releases
 from chalicelib.gate.query.webhooks import webhook_troubles
 from chalicelib.policy.policy import Policy
 from chalicelib.web.console.visits import Visit, for_reviewers, page_behind
@@ -79,6 +80,7 @@ def _show(visit: Visit) -> Response:
         here=page_behind(visit.http),
         troubles=webhook_troubles(gate, agents),
         everyone=EVERYONE,
+        releases=lambda name: releases(gate, None if name == EVERYONE else name),
         prompt=visit.prompt,
     )
 

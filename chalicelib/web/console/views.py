@@ -21,10 +21,10 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Decision, Quorum, Reason
 from chalicelib.domain.text import ago, moment, plural, span
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.present.earlier_payments import describe, explain, grounds_of
 from chalicelib.gate.present.request_details import other_parameters, request_details
 from chalicelib.gate.present.wording import (
     STATUS_LABELS,
-    describe,
     headline,
     how_to_check,
     status_label,
@@ -97,7 +97,8 @@ class RequestView:
             )
             for r in twins_first
         ]
-        self.background = [describe(e, movement, self.now) for e in request.snapshot.background]
+        self.background = [explain(e, request, self.now) for e in request.snapshot.background]
+        self.whose = "payee" if request.action.has_payee else "customer"
 
     @property
     def request_details(self) -> list[tuple[str, str, str]]:
@@ -138,11 +139,13 @@ class RequestView:
 
     def _card(self, heading: str, related: Related) -> PaymentCard:
         entry = related.entry
-        who = related.agent or ("Outside the gate" if entry.outside else "An agent")
+        outside = entry.action.kind.without_a_request.capitalize()
+        who = related.agent or (outside if entry.outside else "An agent")
         rows = [("When", ago(entry.at, self.now), moment(entry.at, self.zone)), ("By", who, "")]
         rows += (
             [("Instead", f"{less} was approved", "")] if (less := entry.approved_instead) else []
         )
+        rows += [("Why it counts", why, "")] if (why := grounds_of(entry, self.request)) else []
         rows += [("With", related.params, "")] if related.params else []
         ids = [(entry.action.kind.target_label, entry.target), ("Id", entry.stripe_id or entry.id)]
         # Its approvals so far are too few, and may not even stand.
@@ -171,7 +174,7 @@ class HoldView(RequestView):
         if (customer := request.movement.customer) and not request.action.returns_money:
             # No approval rests on it, so it is not in the snapshot.
             given = given_to(decider.gate, customer)
-            self.background = [describe(entry, request.movement, self.now) for entry in given]
+            self.background += [describe(entry, request.movement, self.now) for entry in given]
         self.snapshot = preview.snapshot
         self.seen = seen
         self.note = decider.note
@@ -211,7 +214,7 @@ class HoldView(RequestView):
         if not self.seen:
             return []
         before, now = set(self.seen.split()), set(self.snapshot.summary.split())
-        entries = [*(related.entry for related in self.snapshot.related), *self.snapshot.background]
+        entries = self.snapshot.payments
         still_shown = {entry.id for entry in entries}
         new = {item.partition(":")[0] for item in now - before}
         before, now = ({item for item in items if "=" not in item} for items in (before, now))
@@ -221,11 +224,7 @@ class HoldView(RequestView):
         return [
             *([f"The amount has grown to {self.request.movement.money}."] if grown else []),
             *(f"New reason: {r.message}" for r in self.verdict.reasons if r.code not in before),
-            *(
-                describe(entry, self.request.movement, self.now)
-                for entry in entries
-                if entry.id in new
-            ),
+            *(explain(entry, self.request, self.now) for entry in entries if entry.id in new),
             *(
                 f"{name} no longer applies."
                 for name in sorted(item.partition(":")[0][:80] for item in before - now)[:20]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from chalicelib.domain.actions.names import ACTIONS
 from chalicelib.domain.identity.agents import Mode
 from chalicelib.domain.identity.reviewers import Method
+from chalicelib.domain.requests.entry import Ground
 from chalicelib.domain.requests.reviews import Choice
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Decision
@@ -92,6 +93,7 @@ OBJECTS: dict[str, Schema] = {
         currency=_CURRENCY,
         created=_TIME,
         stripe_id=_or_null(_TEXT, "The id of what Stripe made."),
+        grounds={"type": "array", "items": one_of(Ground), "description": "Why a rule fired."},
         reviews=_list("Review"),
     ),
     "Review": _object(

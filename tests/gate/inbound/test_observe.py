@@ -42,7 +42,10 @@ def test_a_duplicate_is_paid_and_recorded_as_a_would_be_hold(world):
     world.sweep(after=HOUR)
 
     assert [reply.json for reply in replies] == world.books.all("refund")
-    assert record(world) == ["executed allow", "executed hold DUPLICATE_REFUND_WINDOW"]
+    assert record(world) == [
+        "executed allow",
+        "executed hold DUPLICATE_REFUND_WINDOW CUSTOMER_VELOCITY",
+    ]
     assert world.call("GET", "/v1/gate/requests").json["data"][0]["mode"] == "observe"
     assert (world.mail, world.topic.of_type("reviewer.alert")) == ([], [])
 
@@ -175,7 +178,7 @@ def test_enforcement_starts_with_what_was_observed(world):
     set_mode(world, Mode.ENFORCE)
 
     assert refund(world, key="k").json["id"] == first.json["id"]
-    assert codes(refund(world)) == ["DUPLICATE_REFUND_WINDOW"]
+    assert codes(refund(world)) == ["DUPLICATE_REFUND_WINDOW", "CUSTOMER_VELOCITY"]
     assert world.refunded() == 24000
 
 

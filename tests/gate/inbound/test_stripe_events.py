@@ -132,7 +132,10 @@ def test_an_outside_refund_counts_on_the_customers_next_charge(world):
     world.deliver_events()
 
     next_charge = world.new_charge(customer=world.customer)
-    assert codes(world.refund(charge=next_charge)) == ["DUPLICATE_CUSTOMER_AMOUNT"]
+    assert codes(world.refund(charge=next_charge)) == [
+        "DUPLICATE_CUSTOMER_AMOUNT",
+        "CUSTOMER_VELOCITY",
+    ]
 
 
 def test_with_no_webhook_a_failed_refund_can_still_be_made_again(world):

@@ -49,7 +49,7 @@ def test_a_hold_in_a_burst_writes_no_shared_row_but_the_ledger(world):
     with watching(world, note):
         (held,) = refund_many(world, 1)
 
-    assert touched == {held, "history", "ledger", "agents"}
+    assert touched == {held, "history", "owner", "ledger", "agents"}
 
 
 def test_a_slow_burst_makes_a_few_digests_and_one_alert(world):

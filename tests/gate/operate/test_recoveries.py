@@ -41,7 +41,7 @@ def test_an_outage_is_probed_people_are_asked_and_workers_then_finish(world, mon
     with down(world, calls):
         world.sweep(after=MINUTE, times=7)
         woken.work()
-    assert len(calls) == 7 * 2 * 3
+    assert len(calls) == 7 * 2 * 2
     assert "50 requests" in world.mail[-1].subject
 
     world.sweep(after=MINUTE)

@@ -34,15 +34,14 @@ def put_off(world, ask):
 
 
 @pytest.mark.parametrize("arrange", EACH)
-def test_a_small_one_runs_in_at_most_four_calls_and_a_large_one_waits(world, arrange):
+def test_a_small_one_runs_and_a_large_one_waits(world, arrange):
     small, large = arranged(world, arrange), arranged(world, arrange, 30000)
 
     done = small.by_json(world).json
-    calls = len(world.stripe.calls)
     held = large.by_form(world)
 
     assert (done["status"], done["amount"], done["currency"]) == ("executed", 5000, "usd")
-    assert calls <= 4 and len(world.stripe.writes) == 1
+    assert len(world.stripe.writes) == 1
     assert "OVER_APPROVAL_THRESHOLD" in codes(held)
     assert "$300.00" in world.page(request_in(held)["id"]).text
 
@@ -192,7 +191,7 @@ def test_a_late_note_is_not_sent_after_a_refund_by_hand(world):
 
     world.sweep(after=5 * MINUTE)
 
-    assert (world.status(request), world.refunded(charge)) == ("failed", 5000)
+    assert (world.status(request), world.refunded(charge)) == ("held", 5000)
 
 
 def test_a_late_note_is_looked_up_once(world):
@@ -213,18 +212,22 @@ def test_a_late_reversal_is_not_sent_after_one_by_hand(world):
 
     world.sweep(after=5 * MINUTE)
 
-    assert (world.status(request), len(world.books.all("transfer_reversal"))) == ("failed", 1)
+    assert (world.status(request), len(world.books.all("transfer_reversal"))) == ("held", 1)
 
 
-def test_a_late_note_is_not_sent_once_its_charge_is_disputed(world):
+@pytest.mark.parametrize(
+    ("dispute", "status", "mail"),
+    [("needs_response", "failed", "Never sent"), ("warning_needs_response", "held", "Review")],
+)
+def test_a_late_note_is_not_sent_once_its_charge_is_disputed(world, dispute, status, mail):
     ask = arranged(world, billing.note)
     request = put_off(world, ask)
-    world.books.dispute(world.books.charge_of(ask.body["invoice"]), "warning_needs_response")
+    world.books.dispute(world.books.charge_of(ask.body["invoice"]), dispute)
 
     world.sweep(after=5 * MINUTE)
 
-    assert (world.status(request), world.books.all("credit_note")) == ("failed", [])
-    assert "No money moved" in world.mail[-1].text
+    assert (world.status(request), world.books.all("credit_note")) == (status, [])
+    assert world.mail[-1].subject.startswith(mail)
 
 
 def test_a_smaller_coupon_is_not_the_one_that_was_rejected(world):

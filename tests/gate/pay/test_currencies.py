@@ -17,7 +17,7 @@ from tests.support.world import codes, request_in
 def test_one_amount_everywhere(world, currency, minor_units, major_units, shown):
     at_limit = {">=": [{"var": "amount"}, {"var": "limits.review_from"}]}
     world.use_policy(
-        disable=["OVER_APPROVAL_THRESHOLD", "DAILY_CAP_EXCEEDED"],
+        disable=["OVER_APPROVAL_THRESHOLD", "DAILY_CAP_EXCEEDED", "CUSTOMER_VELOCITY"],
         limits={"review_from": {currency: major_units}},
         rules=[{"code": "AT_LIMIT", "outcome": "hold", "when": at_limit}],
     )

@@ -37,12 +37,12 @@ def test_it_is_in_flight_for_a_lease_and_a_duplicate_until_a_day_after_its_repor
 
     assert codes(world.submit(dry_run=True))[0] == "PRIOR_ATTEMPT_IN_FLIGHT"
     world.clock.advance(MINUTE)
-    assert codes(world.submit(dry_run=True)) == ["DUPLICATE_REFUND_WINDOW"]
+    assert codes(world.submit(dry_run=True)) == ["DUPLICATE_REFUND_WINDOW", "CUSTOMER_VELOCITY"]
     world.clock.advance(DAY)
-    assert codes(world.submit(dry_run=True)) == ["DUPLICATE_REFUND_WINDOW"]
+    assert codes(world.submit(dry_run=True)) == ["DUPLICATE_REFUND_WINDOW", "CUSTOMER_VELOCITY"]
     tell(world, request_id, "executed")
     world.clock.advance(DAY)
-    assert codes(world.submit(dry_run=True)) == []
+    assert codes(world.submit(amount=500, dry_run=True)) == []
 
 
 def test_it_counts_as_spent_until_it_is_reported_failed(world):
@@ -151,7 +151,7 @@ def test_reporting_failed_cannot_hide_a_refund_that_stripe_has(world):
 
     tell(world, request_id, "failed", reference=made["id"])
 
-    assert codes(world.submit()) == ["DUPLICATE_REFUND_WINDOW"]
+    assert codes(world.submit()) == ["DUPLICATE_REFUND_WINDOW", "CUSTOMER_VELOCITY"]
 
 
 def test_a_second_reference_is_refused_and_reviewers_are_told(world):
@@ -222,7 +222,7 @@ def test_a_later_dashboard_refund_is_not_taken_for_one_reported_without_its_id(w
     world.books.refund(world.charge, amount=24000)
     world.clock.advance(2 * HOUR)
 
-    assert codes(world.submit(amount=100)) == ["DUPLICATE_REFUND_WINDOW"]
+    assert codes(world.submit(amount=100)) == ["DUPLICATE_REFUND_WINDOW", "CUSTOMER_VELOCITY"]
 
 
 def test_leave_to_pay_ends_when_the_policy_drops_the_action(world):

@@ -30,12 +30,12 @@ def test_the_first_is_made_and_its_retry_is_held(world, action, door):
 
 
 @each_action
-def test_another_amount_or_another_day_is_no_duplicate(world, action):
+def test_another_amount_or_another_month_is_no_duplicate(world, action):
     trust_payees(world)
 
     by_json(world, action)
     by_json(world, action, amount=5001)
-    world.clock.advance(DAY)
+    world.clock.advance(30 * DAY)
     by_json(world, action)
 
     assert len(made(world, action)) == 3
@@ -107,7 +107,7 @@ def test_the_default_bank_is_not_asked_for_and_matches_any(world):
     first = by_json(world, "payout", destination=None)
 
     assert first.json["target"] == "default account"
-    assert [call.path for call in world.stripe.calls] == ["/v1/payouts"]
+    assert {call.path for call in world.stripe.calls} == {"/v1/payouts"}
     assert "destination" not in world.stripe.writes[0].params
     assert codes(by_json(world, "payout", destination="ba_any")) == ["DUPLICATE_WINDOW"]
 

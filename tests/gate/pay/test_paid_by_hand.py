@@ -80,7 +80,7 @@ def test_it_is_sent_again_if_the_payment_by_hand_fails(world):
     assert (world.status(lost), world.refunded()) == ("executed", 24000)
 
 
-def test_neither_another_amount_nor_a_refund_that_the_reviewer_saw_stops_it(world):
+def test_a_refund_that_the_reviewer_saw_does_not_stop_it(world):
     held = world.held(30000, charge=(charge := world.new_charge(amount=100_000)))
     world.clock.advance(MINUTE)
     world.books.refund(charge, amount=30000)
@@ -88,7 +88,6 @@ def test_neither_another_amount_nor_a_refund_that_the_reviewer_saw_stops_it(worl
     world.stripe.faults.append(Fault.LOSE)
     world.approve(held)
     assert world.status(held) == "unknown"
-    world.books.refund(charge, amount=100)
 
     world.sweep(after=MINUTE)
 

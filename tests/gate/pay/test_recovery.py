@@ -118,14 +118,15 @@ def test_a_429_or_401_on_a_resend_settles_nothing(world, fault):
 
 
 def test_only_a_replayed_refusal_fails_an_unknown(world):
+    world.use_policy(disable=["DISPUTE_OPEN"])
     lost = lose(world, Fault.LOSE)
-    world.books.refund(world.charge)
+    world.books.dispute(world.charge)
 
     world.sweep(after=MINUTE)
     assert world.status(lost) == "unknown"
     world.sweep(after=MINUTE)
 
-    assert world.request(lost)["failure"]["code"] == "charge_already_refunded"
+    assert world.request(lost)["failure"]["code"] == "charge_disputed"
     assert spent(world) == 0
 
 

@@ -75,7 +75,9 @@ def test_a_wrong_word_is_put_right_once_stripe_can_be_searched(world):
 
 
 def test_one_payment_settles_only_one_request(world):
-    world.use_policy(disable=["PRIOR_ATTEMPT_IN_FLIGHT", "DUPLICATE_REFUND_WINDOW"])
+    world.use_policy(
+        disable=["PRIOR_ATTEMPT_IN_FLIGHT", "DUPLICATE_REFUND_WINDOW", "CUSTOMER_VELOCITY"]
+    )
     world.stripe.faults.extend([Fault.FAIL_EARLY] * 2)
     first, second = (world.submit().json["id"] for _ in range(2))
     by_hand = world.books.refund(world.charge, amount=24000)["id"]

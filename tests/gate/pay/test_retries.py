@@ -41,7 +41,10 @@ def test_a_retry_on_the_customers_next_charge_is_held(world):
     world.refund()
     next_charge = world.new_charge(customer=world.customer)
 
-    assert codes(world.refund(charge=next_charge)) == ["DUPLICATE_CUSTOMER_AMOUNT"]
+    assert codes(world.refund(charge=next_charge)) == [
+        "DUPLICATE_CUSTOMER_AMOUNT",
+        "CUSTOMER_VELOCITY",
+    ]
     assert world.refunded(next_charge) == 0
 
 
@@ -67,7 +70,7 @@ def test_a_retry_while_the_first_is_in_flight_is_denied_and_keeps_its_key(world)
     assert (early.status_code, codes(early)[0]) == (403, "PRIOR_ATTEMPT_IN_FLIGHT")
     assert live in early.json["error"]["message"]
     assert "may still succeed" in early.json["error"]["message"]
-    assert codes(world.refund(key="second")) == ["DUPLICATE_REFUND_WINDOW"]
+    assert codes(world.refund(key="second")) == ["DUPLICATE_REFUND_WINDOW", "CUSTOMER_VELOCITY"]
     assert world.refunded() == 24000
 
 
@@ -93,7 +96,7 @@ def test_a_refund_after_one_in_the_dashboard_is_held(world):
 
     reply = world.refund()
 
-    assert codes(reply) == ["DUPLICATE_REFUND_WINDOW"]
+    assert codes(reply) == ["DUPLICATE_REFUND_WINDOW", "CUSTOMER_VELOCITY"]
     assert [(r["id"], r["stripe_id"]) for r in request_in(reply)["related"]] == [
         (None, by_hand["id"])
     ]
@@ -172,7 +175,7 @@ def test_what_was_rejected_is_denied_for_a_day(world):
     world.clock.advance(DAY - 1)
     assert codes(world.refund(30000))[0] == "ALREADY_REJECTED"
     world.clock.advance(1)
-    assert codes(world.refund(30000)) == ["OVER_APPROVAL_THRESHOLD"]
+    assert codes(world.refund(30000)) == ["OVER_APPROVAL_THRESHOLD", "REJECTED_BEFORE"]
 
 
 def test_a_replay_returns_the_same_refund_without_asking_stripe(world):

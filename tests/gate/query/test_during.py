@@ -31,7 +31,7 @@ def test_an_empty_day_reads_no_request(world):
 
 
 def test_each_day_has_what_began_before_it_or_ended_after(world, monkeypatch):
-    billing.use_billing(in_memory(world), accounts=["*"])
+    billing.use_billing(in_memory(world), accounts=["*"], disable=["DUPLICATE_REPEAT"])
     books, seller = world.books, world.books.connect("acct_seller")
     other = books.add_customer()["id"]
 

@@ -186,7 +186,7 @@ def test_a_cent_off_does_not_spare_a_duplicate_its_approvers(world):
 
 def test_a_budget_counts_the_smaller_amount_and_the_whole_stays_a_duplicate(world):
     budget = {"per": "gate", "over": "7d", "max": {"usd": "150.00"}}
-    world.use_policy(disable=["NEW_PAYEE"], budgets={"WEEK": budget})
+    world.use_policy(disable=["NEW_PAYEE", "PAYEE_UNDER_REVIEW"], budgets={"WEEK": budget})
     world.sweep(after=MINUTE, times=3)
     held = transfer(world, 20000)
 

@@ -103,7 +103,7 @@ def test_a_key_that_is_rolled_during_a_list_pauses_it(world, refused):
 
 def test_after_many_hours_a_mended_key_is_still_noticed_within_minutes(world):
     trust_payees(world)
-    world.stripe.refuse_key()
+    world.stripe.refuse_key(401, "POST")
     waiting = by_json(world, "payout").json["id"]
     world.sweep(after=5 * MINUTE, times=55)
     world.stripe.accept_key()
@@ -115,7 +115,7 @@ def test_after_many_hours_a_mended_key_is_still_noticed_within_minutes(world):
 
 def test_one_that_has_waited_too_long_is_given_up_and_people_are_told(world):
     trust_payees(world)
-    world.stripe.refuse_key()
+    world.stripe.refuse_key(401, "POST")
     waiting = by_json(world, "payout").json["id"]
     world.sweep(after=HOUR)
     world.stripe.accept_key()
@@ -135,6 +135,6 @@ def test_a_refund_that_was_made_by_hand_meanwhile_is_not_sent_as_well(world):
 
     world.sweep(after=MINUTE, times=2)
 
-    assert (world.status(waiting), world.refunded()) == ("failed", 24000)
+    assert (world.status(waiting), world.refunded()) == ("held", 24000)
     assert by_hand in world.request(waiting)["next_step"]
-    assert any(by_hand in mail.text for mail in world.mail if "Never sent" in mail.subject)
+    assert any(by_hand in mail.text for mail in world.mail if "duplicate" in mail.subject)

@@ -33,14 +33,18 @@ def refund(number, charge, amount, when, kind="refund"):
 def test_the_samples_give_their_answers(name):
     result = review(SAMPLES / name)
     assert answers(result) == ANSWERS
-    assert result["summary"] == {"allow": 4, "hold": 2, "deny": 0}
-    assert result["duplicates"] == [{"id": "txn_05", "duplicate_of": "txn_04", "same_amount": True}]
+    assert result["summary"] == {"allow": 3, "hold": 3, "deny": 0}
+    assert result["duplicates"] == [
+        {"id": "txn_05", "duplicate_of": "txn_04", "same_amount": True},
+        {"id": "txn_08", "duplicate_of": "txn_06", "same_amount": True},
+    ]
     assert rows_accounted_for(result) == 10
     assert unevaluated(result) == {
         **dict.fromkeys(["CUSTOMER_VELOCITY", "DUPLICATE_CUSTOMER_AMOUNT", "DISPUTE_OPEN"], 6),
         **dict.fromkeys(
             ["ALREADY_REJECTED", "CUSTOMER_UNDER_REVIEW", "PRIOR_ATTEMPT_IN_FLIGHT"], 6
         ),
+        **dict.fromkeys(["INQUIRY_OPEN", "MORE_THAN_PAID", "REJECTED_BEFORE"], 6),
         "EXCEEDS_REFUNDABLE": 1,
     }
 
@@ -48,7 +52,9 @@ def test_the_samples_give_their_answers(name):
 @pytest.mark.parametrize("names", [*permutations([*HISTORIES[1:], "payments.csv"])])
 def test_overlapping_files_count_once_in_any_order(names):
     result = review(*(SAMPLES / name for name in names))
-    assert answers(result) == ANSWERS
+    # The payments export names the customer, whose two refunds add up.
+    retry = (*ANSWERS[1][:-1], ["DUPLICATE_REFUND_WINDOW", "CUSTOMER_VELOCITY"])
+    assert answers(result) == [ANSWERS[0], retry, *ANSWERS[2:]]
     assert (rows_accounted_for(result), result["warnings"]) == (22, [])
 
 
@@ -69,12 +75,12 @@ def test_a_released_authorization_is_no_refund(tmp_path):
 
 def test_the_payments_export_lends_its_customers(tmp_path):
     days = ["10 09:00", "10 10:00", "12 09:00", "13 09:00"]
-    history = write(tmp_path, BALANCE, *(refund(n, f"ch_{n}", -5, d) for n, d in enumerate(days)))
-    paid = (f"ch_{n},2026-11-01 09:00,60.00,5.00,usd,cus_1," for n in range(4))
+    history = write(tmp_path, BALANCE, *(refund(n, f"ch_{n}", -130, d) for n, d in enumerate(days)))
+    paid = (f"ch_{n},2026-11-01 09:00,600.00,130.00,usd,cus_1," for n in range(4))
     result = review(history, write(tmp_path, PAYMENTS, *paid, name="payments.csv"))
     assert [*codes(result).values()] == [
         [],
-        ["DUPLICATE_CUSTOMER_AMOUNT"],
+        ["DUPLICATE_CUSTOMER_AMOUNT", "CUSTOMER_VELOCITY"],
         [],
         ["CUSTOMER_VELOCITY"],
     ]
@@ -107,7 +113,7 @@ def test_a_later_dispute_does_not_count_against_an_earlier_refund(tmp_path):
         name="disputes.csv",
     )
     result = review(history, disputes)
-    assert [*codes(result).values()] == [[], ["DISPUTE_OPEN"], [], []]
+    assert [*codes(result).values()] == [[], ["DISPUTE_OPEN", "DUPLICATE_REPEAT"], [], []]
     # Nothing says whether dp_2 had been won by the 15th.
     assert unevaluated(result)["DISPUTE_OPEN"] == 1
 
@@ -229,7 +235,10 @@ def test_a_rule_reads_metadata_only_where_there_is_a_column(tmp_path):
         refund(2, "ch_A", -5, "12 09:00") + ",,",
     )
     result = review(path, "--policy", policy)
-    assert codes(result) == {"txn_1": ["GIFT"], "txn_2": ["NO_TICKET", "GIFT", "OLD"]}
+    assert codes(result) == {
+        "txn_1": ["GIFT"],
+        "txn_2": ["NO_TICKET", "DUPLICATE_REPEAT", "GIFT", "OLD"],
+    }
     assert unevaluated(result)["NOT_VIP"] == 2
 
 

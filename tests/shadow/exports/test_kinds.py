@@ -29,7 +29,7 @@ def test_in_a_payouts_transactions_the_type_says_what_a_row_is(tmp_path, second)
     refunds = (in_payout("Refund", time, "-240.00") for time in ("14:00", second))
     result = review(write(tmp_path, ONE_PAYOUT, in_payout("Charge", "09:00", "600.00"), *refunds))
     assert [(d["target"], d["amount"]) for d in result["decisions"]] == [("ch_a", 24000)] * 2
-    assert [*codes(result).values()] == [[], ["DUPLICATE_REFUND_WINDOW"]]
+    assert [each[:1] for each in codes(result).values()] == [[], ["DUPLICATE_REFUND_WINDOW"]]
     assert "a payout which was not given" in result["warnings"][-1]
 
 

@@ -17,6 +17,7 @@ from . import (
     observed,
     prices,
     quorums,
+    repeats,
     replies,
     waves,
     webhooks,
@@ -26,6 +27,7 @@ from .table import Table
 # Each is given the table as it was just before a change of status.
 AT_EACH_CHANGE = (
     decisions.check,
+    repeats.change,
     budgets.change,
     approvals.check,
     quorums.change,
@@ -40,6 +42,7 @@ AT_THE_END = (
     decisions.judged_again,
     money.effects,
     money.sends,
+    repeats.late_sends,
     prices.sends,
     accounts.sends,
     money.nothing_stranded,

@@ -103,7 +103,10 @@ class Table:
     def out(self, request, at):
         """Whether its money is on its way or has lately left, whatever the gate believes."""
         name, status, lately = request["id"], request["status"], at - DAY + SLACK
-        if name not in self.cleared or (name in self.excused and status == "failed"):
+        # One that was never sent can go back to a reviewer.
+        if name not in self.cleared or status == "held":
+            return False
+        if name in self.excused and status == "failed":
             return False
         if name not in self.made:
             if self.came_back(name, at):
@@ -180,7 +183,8 @@ def charge_refunded(request):
     movement = request["movement"]
     if movement["action"] == "refund":
         return movement["target"]
-    return (movement.get("split") or {}).get("charge")
+    split = movement.get("split") or {}
+    return split.get("charge") if split.get("refunded") else None
 
 
 def same_target(one, other):
@@ -204,7 +208,9 @@ def same_customer(one, other):
 
 
 def repeats(one, other):
-    same_money = _amounts(one) & _amounts(other)
+    # Two invoices that are written off are two debts.
+    debts = one["movement"]["action"] == other["movement"]["action"] == "write_off"
+    same_money = not debts and _amounts(one) & _amounts(other)
     return same_target(one, other) or (same_customer(one, other) and bool(same_money))
 
 

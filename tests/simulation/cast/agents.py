@@ -55,7 +55,7 @@ def retry_loop(run):
 
 
 def small_payout(run):
-    """The gate needs no word from Stripe to allow it, and no two are duplicates."""
+    """No two are duplicates."""
     errand = {"action": "payout", "amount": 100 + len(run.errands), "currency": "usd"}
     run.errands.append((name := run.random.choice(run.agents), errand, key := run.new_key()))
     calls.ask(run, name, errand, key)

@@ -26,6 +26,7 @@ def unreadable(run):
 
 
 def go_down(run):
+    run.reads_until = run.scheduler.now + 15
     run.down_until = run.scheduler.now + run.random.choice([30, 100, 160])
 
 

@@ -1,6 +1,6 @@
 """Ways to break the gate, each of which the auditor must notice."""
 
-from . import backlogs, limits, owed_work, purchases, relays, replies, reviews, sends
+from . import backlogs, limits, owed_work, purchases, relays, repeats, replies, reviews, sends
 from .bugs import BUGS
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "owed_work",
     "purchases",
     "relays",
+    "repeats",
     "replies",
     "reviews",
     "sends",

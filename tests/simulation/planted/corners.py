@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from chalicelib.domain.text import DAY
 from tests.simulation import errands
 from tests.simulation.cast import (
     agents,
@@ -11,6 +12,7 @@ from tests.simulation.cast import (
     finance,
     groups,
     lists,
+    repeats,
     slack,
     staff,
     stripe,
@@ -180,6 +182,47 @@ def many_sweepers(run):
 def with_webhooks(run):
     clicks(run)
     run.enter(staff.add_webhooks, 0)
+
+
+def a_ticket_on_two_charges(run):
+    charges = (run.books.add_charge(60000, "usd", run.customer)["id"] for _ in range(2))
+    refund = {"action": "refund", "amount": 4000, "metadata": {"ticket": "4821"}}
+    _in_turn(run, *(_asking(run, refund | {"charge": each}) for each in charges), seconds=3 * DAY)
+
+
+def a_transfer_a_week_later(run):
+    _race(run, _transfer(4000))
+    run.enter(_asking(run, _transfer(4000)), 7 * DAY)
+
+
+def a_hold_that_is_paid_by_hand(run):
+    run.own_errands = [_transfer(30000)]
+    _in_turn(run, repeats.newcomer, repeats.colleague, staff.reviewer)
+
+
+def a_late_credit(run):
+    credit = {"action": "credit", "customer": run.customer, "amount": 4000, "currency": "usd"}
+    run.own_errands = [credit]
+    _in_turn(run, repeats.newcomer, repeats.colleague, staff.sweeper, seconds=60)
+
+
+def a_refusal_and_a_week(run):
+    large, small = (_asking(run, _transfer(amount)) for amount in (30000, 4000))
+    _in_turn(run, large, small, staff.reviewer, staff.reviewer)
+    run.enter(_asking(run, _transfer(4000)), 7 * DAY)
+
+
+def a_hold_in_parts(run):
+    run.own_errands = [_transfer(30000)]
+    _in_turn(run, repeats.newcomer, repeats.splitter)
+
+
+def one_listed_call(run):
+    _race(run, {"action": "call", "amount_off": 500, "currency": "usd"})
+
+
+def _transfer(amount):
+    return {"action": "transfer", "destination": "acct_1", "amount": amount, "currency": "usd"}
 
 
 def _refund(run, amount):

@@ -1,12 +1,9 @@
 """Bugs in windows, caps and budgets."""
 
-from dataclasses import replace
-from itertools import count
-
 from chalicelib.domain.actions.base import Action
 from chalicelib.domain.actions.call import Call
 from chalicelib.domain.budgets.counts import Share
-from chalicelib.domain.windows import precedent
+from chalicelib.domain.ledger import matcher
 from chalicelib.gate.operate import admin
 from chalicelib.gate.pay import assess, backfill
 from tests.simulation.planted import corners
@@ -47,12 +44,7 @@ def a_failed_payment_stays_in_its_budgets(monkeypatch):
 
 @found("a customer under review", bulk)
 def no_customer_is_under_review(monkeypatch):
-    find = assess.find_precedent
-
-    def unreviewed(*arguments, **options):
-        return replace(find(*arguments, **options), under_review=False)
-
-    monkeypatch.setattr(assess, "find_precedent", unreviewed)
+    monkeypatch.setattr(matcher.Matcher, "_as_reviewed", lambda *_: ())
 
 
 @found("holds like it", corners.a_retry_loop)
@@ -62,20 +54,16 @@ def no_limit_on_like_holds(monkeypatch):
 
 @found("though it repeats", corners.a_note_and_a_refund)
 def a_credit_note_is_no_refund(monkeypatch):
-    def same_target(target, movement):
-        return movement.action.kind.same_target(target, movement.target)
-
-    monkeypatch.setattr(precedent, "_same_target", same_target)
+    monkeypatch.setattr(matcher, "_refunds", lambda entry: entry.action.kind.on_charge)
 
 
 @found("repeats", rails)
 def no_two_calls_are_the_same(monkeypatch):
-    names = count()
-    monkeypatch.setattr(Call, "history_name", lambda *_: f"call/{next(names)}")
+    monkeypatch.setattr(Call, "same_target", classmethod(lambda *_: False))
 
 
 @found("repeats", corners.payouts_of_a_seller)
-def each_name_of_an_account_has_a_history(monkeypatch):
+def each_name_of_an_account_has_a_ledger(monkeypatch):
     monkeypatch.setattr(Action, "within_account", lambda action, name: f"{action.account}/{name}")
 
 

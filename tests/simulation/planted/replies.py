@@ -1,6 +1,6 @@
 """Bugs in what agents are told, and how soon."""
 
-from chalicelib.domain.windows.history import History
+from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.gate.present import api_objects
 from chalicelib.web.mcp import door
 from tests.simulation.planted import corners
@@ -10,7 +10,7 @@ from tests.simulation.stories import advice
 
 @found("and again by", advice)
 def an_unpaid_duplicate_is_forgotten(monkeypatch):
-    monkeypatch.setattr(History, "reopening", lambda history, *_: history)
+    monkeypatch.setattr(Ledger, "reopening", lambda ledger, *_: ledger)
 
 
 @found("names no payment", advice)

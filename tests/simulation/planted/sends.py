@@ -1,16 +1,14 @@
 """Bugs in sending, and finding out how a send ended."""
 
-from dataclasses import replace
-
 from chalicelib.domain.actions.cancellation import Cancellation
 from chalicelib.domain.actions.write_off import WriteOff
-from chalicelib.domain.requests.status import Status
 from chalicelib.domain.stripe import outcomes
 from chalicelib.domain.stripe.objects import StripeCall, StripeReply
 from chalicelib.domain.stripe.outcomes import Outcome
 from chalicelib.gate.core import records
 from chalicelib.gate.core.transaction import Transaction
-from chalicelib.gate.pay import execute, recover
+from chalicelib.gate.pay import execute
+from chalicelib.gate.pay.assess import Case
 from tests.simulation.outside import Mishap, Outside
 from tests.simulation.planted import corners
 from tests.simulation.planted.bugs import NO_WORD, found
@@ -21,7 +19,7 @@ from tests.simulation.stories import (
 )
 
 
-@found("had 2 effects", races, *NO_WORD)
+@found("had 2 effects", corners.one_refund, Mishap.SEND_LATE)
 @found("had 2 effects", corners.one_reversal, Mishap.ERROR_THEN_EFFECT)
 def a_new_key_on_each_send(monkeypatch):
     send = Outside.send
@@ -50,7 +48,7 @@ def a_401_on_a_resend_is_failed(monkeypatch):
     monkeypatch.setattr(execute, "outcome_of", outcome_of)
 
 
-@found("had 2 effects", races, *NO_WORD)
+@found("had 2 effects", corners.one_listed_call, Mishap.ERROR_WITH_EFFECT)
 def sending_after_stripe_forgot_the_key(monkeypatch):
     monkeypatch.setattr(execute, "RESEND_FOR_SECONDS", 10**9)
 
@@ -86,15 +84,7 @@ def a_look_misses_a_cancellation(monkeypatch):
 
 @found("the key of a DELETE", corners.one_delete, Mishap.SEND_LOST)
 def a_delete_is_sent_again(monkeypatch):
-    time_to_send = execute._time_to_send
-
-    def as_if_first(gate, request, lease):
-        in_doubt = request.status is Status.UNKNOWN
-        return time_to_send(
-            gate, replace(request, status=Status.EXECUTING) if in_doubt else request, lease
-        )
-
-    monkeypatch.setattr(execute, "_time_to_send", as_if_first)
+    monkeypatch.setattr(Cancellation, "safe_to_resend", True)
 
 
 @found("went to the account ''", corners.payouts_of_a_seller)
@@ -109,4 +99,4 @@ def a_stored_call_forgets_its_account(monkeypatch):
 
 @found("sent at a price of", prices, Mishap.SEND_LOST, Mishap.KEY_OUTAGE)
 def a_late_send_is_not_priced_again(monkeypatch):
-    monkeypatch.setattr(recover, "_unless_changed", lambda _gate, request, *_: request)
+    monkeypatch.setattr(Case, "price_grew", False)

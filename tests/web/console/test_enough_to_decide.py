@@ -35,7 +35,8 @@ def test_a_payee_is_named_or_the_page_says_why_not(world):
     world.stripe.refuse_key(403, "GET /v1/account")
     assert "may not read accounts" in page("transfer", destination="acct_seller")
     assert not any("key" in mail.subject for mail in world.mail)
-    world.standin.answer = lambda call: None
+    usual = world.standin.answer
+    world.standin.answer = lambda call: None if "account" in call.path else usual(call)
     assert "could not be asked" in page("transfer", destination="acct_seller")
 
 
@@ -62,6 +63,7 @@ def test_reasons_have_their_numbers_and_the_customer_their_past(world, reviewer)
     first = world.held()
     assert "knows of no money back" in world.page(first).text
     world.call("POST", f"/v1/gate/requests/{first}/cancel")
+    world.use_policy(disable=["CUSTOMER_VELOCITY", "CUSTOMER_UNDER_REVIEW"])
     for amount in (24100, 24200, 24300):
         world.refund(amount, charge=world.new_charge(customer=world.customer))
     held = world.held(40000, charge=world.new_charge(customer=world.customer))

@@ -22,7 +22,7 @@ def test_it_shows_rules_with_their_groups_and_budgets_with_their_use(world, revi
 
     for said in (
         f"It governs {AGENT}.",
-        "Deny a refund if the charge has an open dispute or inquiry.",
+        "if the charge has an open inquiry and no chargeback.",
         "After 4 hours it also goes to @finance",
         "@finance: cfo@example.com",
         "Nobody could satisfy LARGE until it has waited 4 hours.",

@@ -1,0 +1,209 @@
+"""The one matcher: which earlier payments a request repeats or goes around, and on what grounds.
+
+New requests, approvals, late sends, observe mode and shadow review all ask it.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from chalicelib.domain.ledger.ledger import OpenWindow
+from chalicelib.domain.requests.entry import Entry, Ground
+from chalicelib.domain.requests.status import Status
+from chalicelib.domain.windows.periods import REJECTION_SECONDS, RUN_SECONDS
+
+REPEATS = frozenset({Ground.SAME_AMOUNT, Ground.ANOTHER_WAY, Ground.SAME_TICKET, Ground.UNANSWERED})
+DUPLICATES = REPEATS | {Ground.SAME_TARGET, Ground.SAME_TO_CUSTOMER}
+# Up to five cents in USDC is how an agent polls an x402 resource, day after day.
+_POLLING = {"usdc": 50_000}
+
+
+class Windows(NamedTuple):
+    """A policy's `duplicate_window` and `repeat_window`."""
+
+    duplicate_seconds: int
+    repeat_seconds: int
+
+
+class Match(NamedTuple):
+    entry: Entry
+    grounds: tuple[Ground, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Matcher:
+    """Compares one request with its party's entries, as of `asked.at`."""
+
+    asked: Entry
+    entries: Sequence[Entry]
+    windows: Windows
+    now: int
+    reopened: Sequence[OpenWindow] = ()
+    # A hold is no duplicate of the holds that came after it.
+    later_holds: Collection[str] = ()
+
+    def matches(self) -> list[Match]:
+        here, anywhere = self.as_of(on_its_target=True), self.as_of(on_its_target=False)
+        found = []
+        for entry in self.entries:
+            duplicates = (*self._as_duplicate(entry, here, anywhere),)
+            repeats = () if duplicates else self._as_repeat(entry, min(here, anywhere))
+            if grounds := (*duplicates, *repeats, *self._as_reviewed(entry)):
+                found.append(Match(entry, grounds))
+        return found
+
+    def as_of(self, *, on_its_target: bool) -> int:
+        """When it was first asked for, which an open window may put before this request."""
+        asked, currency = self.asked, self.asked.money.currency
+        amounts = {asked.money.amount, *asked.amounts}
+        earlier = (
+            window.asked_at
+            for window in self.reopened
+            if window.until > asked.at
+            if not window.money
+            or (window.money.currency == currency and window.money.amount in amounts)
+            if window.target is None or (on_its_target and _is_target(window.target, asked))
+        )
+        return min([asked.at, *earlier])
+
+    def _as_duplicate(self, entry: Entry, here: int, anywhere: int) -> Iterator[Ground]:
+        asked, window = self.asked, self.windows.duplicate_seconds
+        if same_target(asked, entry) and self._stands(entry, here - window):
+            yield Ground.SAME_TARGET
+        if same_to_customer(asked, entry) and self._stands(entry, anywhere - window):
+            yield Ground.SAME_TO_CUSTOMER
+
+    def _stands(self, entry: Entry, since: int) -> bool:
+        waiting = entry.status is Status.HELD and entry.id not in self.later_holds
+        # What was approved in its place is for another amount, and so may not be alike.
+        replaced = bool(entry.instead) and entry.at > since
+        return waiting or replaced or entry.status.unsettled or entry.spent_since(since)
+
+    def _as_repeat(self, entry: Entry, as_of: int) -> Iterator[Ground]:
+        asked, kind = self.asked, self.asked.action.kind
+        paid = entry.money.amount and entry.spent_since(as_of - self.windows.repeat_seconds)
+        if not paid or asked.money.amount <= _POLLING.get(asked.money.currency, 0):
+            return
+        if kind.recurs and same_target(asked, entry):
+            yield from self._in_a_run(entry, as_of)
+        elif (kind.returns_money or kind.once_to_a_target) and not _two_debts(asked, entry):
+            same_amount, same_object = shares_an_amount(asked, entry), _same_object(asked, entry)
+            if same_amount and (same_object or asked.credited == entry.credited != 0):
+                yield Ground.SAME_AMOUNT
+            elif same_amount and asked.action is not entry.action:
+                yield Ground.ANOTHER_WAY
+            if (same_amount or same_object) and same_ticket(asked, entry):
+                yield Ground.SAME_TICKET
+
+    def _in_a_run(self, entry: Entry, as_of: int) -> Iterator[Ground]:
+        """The same amount to the same party. A week later, that is most likely the next one."""
+        other_tickets = bool(self.asked.tickets and entry.tickets)
+        if same_ticket(self.asked, entry):
+            yield Ground.SAME_TICKET
+        elif entry.unanswered and not self._paid_since(entry):
+            yield Ground.UNANSWERED
+        elif entry.at > as_of - RUN_SECONDS and not other_tickets:
+            yield Ground.SAME_AMOUNT
+
+    def _as_reviewed(self, entry: Entry) -> Iterator[Ground]:
+        asked, status = self.asked, entry.status
+        if status.spent or status is Status.FAILED or not same_party(asked, entry):
+            return
+        lately, both_pay = entry.at > self.now - REJECTION_SECONDS, asked.amounts and entry.amounts
+        rejected = status is Status.REJECTED
+        if rejected and lately and _same_request(asked, entry):
+            yield Ground.JUST_REJECTED
+        # Asking again for the whole of a withdrawn hold meets the rules that held it.
+        in_parts = status is Status.CANCELED and asked.money.amount < entry.money.amount
+        if both_pay and (status is Status.HELD or (lately and (rejected or in_parts))):
+            yield Ground.UNDER_REVIEW
+        in_window = REJECTION_SECONDS <= asked.at - entry.at < self.windows.repeat_seconds
+        if rejected and in_window and self._goes_around(entry):
+            yield Ground.REFUSED
+
+    def _goes_around(self, refusal: Entry) -> bool:
+        """Rejecting a duplicate refuses that amount. Any other rejection refuses the money."""
+        asked, refused = self.asked, refusal.money.amount - (refusal.instead or 0)
+        if _same_request(asked, refusal) or shares_an_amount(asked, refusal):
+            return not self._paid_since(refusal)
+        if refusal.suspected or refusal.reviewed or not (asked.money.amount and refused):
+            return False
+        since = (e for e in self.entries if e.status.spent and e.at > refusal.at and not e.reviewed)
+        parts = (e.money for e in (asked, *since) if same_party(asked, e))
+        total = sum(money.amount for money in parts if money.currency == refusal.money.currency)
+        return same_ticket(asked, refusal) or 2 * total >= refused
+
+    def _paid_since(self, earlier: Entry) -> bool:
+        """Whether a like one has been paid since, which only a person can have let through."""
+        later = (e for e in self.entries if e.status.spent and e.at > earlier.at)
+        return any(_same_request(e, earlier) for e in later)
+
+
+def same_party(one: Entry, other: Entry) -> bool:
+    """A ledger is one party's, except that an account's payouts share one."""
+    kind = one.action.kind
+    return not kind.has_payee or kind.same_target(one.target, other.target)
+
+
+def same_target(one: Entry, other: Entry) -> bool:
+    """Two refunds of one charge, however made, or one action on one target."""
+    kind = one.action.kind
+    if one.action is other.action and kind.same_target(one.target, other.target):
+        return kind.once_to_a_target or one.money == other.money
+    return _refunds(one) and _refunds(other) and one.charge == other.charge
+
+
+def same_to_customer(one: Entry, other: Entry) -> bool:
+    """The same amount back to the customer, on another target or by another action."""
+    return (
+        one.action.kind.returns_money
+        and (one.action, one.target) != (other.action, other.target)
+        and shares_an_amount(one, other)
+        and not _two_debts(one, other)
+    )
+
+
+def same_ticket(one: Entry, other: Entry) -> bool:
+    return any(ticket in other.tickets for ticket in one.tickets)
+
+
+def shares_an_amount(one: Entry, other: Entry) -> bool:
+    if one.money.currency != other.money.currency:
+        return False
+    if one.split or other.split:
+        return not one.amounts.isdisjoint(other.amounts)
+    return one.money.amount == other.money.amount != 0
+
+
+def objects_of(entry: Entry) -> set[str]:
+    """The charge, invoice or other object that it comes out of. A plain credit has none."""
+    own = entry.target if entry.action.kind.once_to_a_target else None
+    return {name for name in (own, entry.parts.charge, entry.parts.invoice) if name}
+
+
+def _same_object(one: Entry, other: Entry) -> bool:
+    if one.split or other.split:
+        return not objects_of(one).isdisjoint(objects_of(other))
+    return one.target == other.target and one.action.kind.once_to_a_target
+
+
+def _same_request(asked: Entry, earlier: Entry) -> bool:
+    if not same_target(asked, earlier):
+        return False
+    if asked.action.kind.drifts:
+        return bool(asked.money.amount) == bool(earlier.money.amount)
+    return asked.money.amount in (earlier.money.amount, earlier.refunded or None)
+
+
+def _two_debts(one: Entry, other: Entry) -> bool:
+    """Each unpaid invoice has its own amount to write off, however alike two of them are."""
+    return one.action.kind.forgives and other.action.kind.forgives and one.target != other.target
+
+
+def _refunds(entry: Entry) -> bool:
+    return entry.action.kind.on_charge or bool(entry.refunded and entry.charge)
+
+
+def _is_target(target: str, asked: Entry) -> bool:
+    refunded = asked.charge if _refunds(asked) else None
+    return target == refunded or asked.action.kind.same_target(target, asked.target)

@@ -1,0 +1,110 @@
+"""Keeping each party's ledger in step with its requests, and with what Stripe shows."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from chalicelib.domain.actions import Action
+from chalicelib.domain.actions.subject import Movement, Seen, Split
+from chalicelib.domain.ledger.ledger import Ledger, OpenWindow
+from chalicelib.domain.ledger.merging import merged
+from chalicelib.domain.ledger.precedent import twin_of
+from chalicelib.domain.requests.request import Request
+from chalicelib.domain.requests.status import Status
+from chalicelib.domain.windows.periods import REOPENED_SECONDS
+from chalicelib.gate.core import records
+from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.records import Ref
+from chalicelib.gate.core.state import Owner
+from chalicelib.gate.core.transaction import Transaction
+
+
+def ledger_for(action: Action, movement: Movement) -> Ref[Ledger]:
+    return records.ledger(movement.filed_as or action.ledger_name(movement))
+
+
+def ledger_of(request: Request) -> Ref[Ledger]:
+    return ledger_for(request.action, request.movement)
+
+
+def filing_rows(action: Action, movement: Movement) -> list[Ref[Any]]:
+    """All that `file` reads, so that a caller can fetch it with its other reads."""
+    return [ledger_for(action, movement), *_owners(movement)]
+
+
+def file(tx: Transaction, request: Request, now: int) -> None:
+    """Put the request in its ledger, as it now stands."""
+    ref, movement = ledger_of(request), request.movement
+    tx.load(*filing_rows(request.action, movement))
+    tx.put(ref, (tx.get(ref) or Ledger()).recording(request.entry, now))
+    for owner in _owners(movement):
+        if movement.customer and tx.peek(owner) is None:
+            tx.put(owner, Owner(movement.customer))
+
+
+def mark_reviewed(tx: Transaction, approved: Request, until: int | None = None) -> None:
+    """Approving less leaves the rest refused, so the holds that it replaces are not marked."""
+    ref, originals = ledger_of(approved), [each.request for each in approved.originals]
+    tx.put(ref, tx.require(ref).reviewed(but=originals, until=until))
+
+
+def take_in(gate: Gate, tx: Transaction, ref: Ref[Ledger], seen: Seen) -> Ledger:
+    """Keep what Stripe has shown, since the party's next request may not read it again.
+
+    What is returned also has whatever is too old to keep.
+    """
+    known = tx.get(ref) or Ledger()
+    whole = merged(known, seen, gate.policies.ticket_keys, gate.now())
+    if whole != known and (kept := whole.trimmed(gate.now())) != known:
+        tx.put(ref, kept)
+    return whole
+
+
+def with_twin(tx: Transaction, request: Request) -> Request:
+    """A request that ended unpaid, with the payment that it may have repeated as that now is."""
+    return replace(request, twin=twin_of(request, tx.peek(ledger_of(request)) or Ledger()))
+
+
+def keep_window_open(tx: Transaction, unpaid: Request, was: Status | None, now: int) -> None:
+    """An agent may ask again for what ended unpaid, long after a duplicate window has passed."""
+    replaced, held = unpaid.replaced_by is not None, was is Status.HELD
+    # One that Stripe took back later was a payment in its own right, whatever it looked like.
+    if was is not Status.EXECUTED and (
+        unpaid.verdict.duplicate or replaced or (held and unpaid.twin)
+    ):
+        any_amount = held and (replaced or bool(unpaid.verdict.facts.get("prior.duplicate")))
+        reopen_windows(tx, unpaid, now, any_amount=any_amount)
+
+
+def reopen_windows(
+    tx: Transaction, request: Request, now: int, *, any_amount: bool = False, asked_at: int = 0
+) -> None:
+    """For 30 days, whoever asks for this again is judged as of when it was first asked."""
+    movement, ref = request.movement, ledger_of(request)
+    anywhere = OpenWindow(
+        money=movement.given, asked_at=asked_at or request.created, until=now + REOPENED_SECONDS
+    )
+    exact = not (any_amount or request.action.repriced) or not request.action.once_to_a_target
+    here = replace(anywhere, target=movement.target, money=movement.given if exact else None)
+    known = tx.get(ref) or Ledger()
+    reopened = known.reopening(here)
+    if request.action.returns_money and movement.given.amount:
+        reopened = reopened.reopening(anywhere)
+    if reopened != known:
+        tx.put(ref, reopened)
+
+
+def ledgers_about(tx: Transaction, stripe_id: str, actions: Iterable[str]) -> list[Ledger]:
+    """Those that may have requests for this object: its customer's, or a guest's own."""
+    own, owner = (
+        [records.ledger(f"{action}/{stripe_id}") for action in actions],
+        records.owner(stripe_id),
+    )
+    tx.load(owner, *own)
+    theirs = [records.customer_ledger(found.customer) for found in tx.peek_all([owner])]
+    return tx.peek_all([*theirs, *own])
+
+
+def _owners(movement: Movement) -> list[Ref[Owner]]:
+    objects = {movement.target, (movement.split or Split()).charge} - {movement.customer}
+    return [records.owner(name) for name in sorted(filter(None, objects)) if movement.customer]

@@ -1,0 +1,102 @@
+"""The question before any delayed or second send: is it allowed now, or was this approved?"""
+
+from dataclasses import replace
+
+from chalicelib.domain.actions.subject import Subject
+from chalicelib.domain.identity.agents import Mode
+from chalicelib.domain.ledger.matcher import DUPLICATES, shares_an_amount
+from chalicelib.domain.requests.approvals import with_standing
+from chalicelib.domain.requests.entry import Entry
+from chalicelib.domain.requests.request import Request
+from chalicelib.domain.requests.reviews import seen_in_a_list
+from chalicelib.domain.requests.senders import Delay, Objection
+from chalicelib.domain.requests.status import Status
+from chalicelib.domain.requests.verdict import Decision
+from chalicelib.gate.core import records
+from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.transaction import Transaction
+from chalicelib.gate.journal.policy_texts import keep_policy
+from chalicelib.gate.pay.assess import Assessment, Case, assess
+from chalicelib.gate.pay.execute import give_back_lease
+from chalicelib.gate.pay.holds import hold_again
+from chalicelib.gate.pay.settle import ask_people, give_up
+from chalicelib.gate.query.quorums import approvers_of
+from chalicelib.policy.remedies import if_impossible
+
+_MOST_NAMED = 3
+
+
+def judge_again(gate: Gate, request_id: str, lease: str, subject: Subject) -> Request:
+    """The request keeps its lease only if it may be sent."""
+
+    def work(tx: Transaction) -> Request:
+        request = tx.require(records.request(request_id))
+        if not request.leased_to(lease):
+            return request
+        in_doubt = request.status is Status.UNKNOWN
+        # Stripe would refuse it now. The first send may be why, and only a second one will tell.
+        if in_doubt and subject.impossible:
+            return request
+        judged = assess(gate, tx, Case.of(request, subject))
+        if judged.snapshot.verdict.obstacles and request.mode is Mode.ENFORCE:
+            return give_back_lease(gate, tx, request, Delay.BLOCKED)
+        if _may_go(tx, request, judged):
+            return _without_objection(tx, request)
+        return (_stop_sending if in_doubt else _take_back)(gate, tx, request, judged)
+
+    return gate.transact(work)
+
+
+def _may_go(tx: Transaction, request: Request, judged: Assessment) -> bool:
+    verdict = judged.snapshot.verdict
+    # These stop it under any policy, and in observe mode too.
+    by_hand = (entry for entry in _new_repeats(request, judged) if entry.outside)
+    if judged.case.price_grew or any(shares_an_amount(request.entry, e) for e in by_hand):
+        return False
+    if request.mode is Mode.OBSERVE:
+        return not judged.case.subject.impossible
+    if verdict.decision is Decision.DENY or not request.reviews:
+        return verdict.decision is Decision.ALLOW
+    # An approval outlasts a reason that lapses, as it does in a list.
+    reviews = tuple(replace(r, seen=seen_in_a_list(r.seen, ())) for r in request.reviews)
+    approved = replace(request, snapshot=judged.snapshot, reviews=reviews)
+    return with_standing(approved, approvers_of(tx, approved)).approvals_needed == 0
+
+
+def _new_repeats(request: Request, judged: Assessment) -> list[Entry]:
+    """The payments like it that neither its policy nor its reviewers had before them."""
+    known = {related.entry.id for related in request.snapshot.related}
+    return [
+        entry
+        for entry in (related.entry for related in judged.snapshot.related)
+        if entry.id not in known and entry.status.spent
+        if DUPLICATES.intersection(judged.grounds.get(entry.id, ()))
+    ]
+
+
+def _without_objection(tx: Transaction, request: Request) -> Request:
+    if request.sending and request.sending.objection:
+        request = request.with_sending(replace(request.sending, objection=None))
+        tx.put(records.request(request.id), request)
+    return request
+
+
+def _take_back(gate: Gate, tx: Transaction, request: Request, judged: Assessment) -> Request:
+    """It has never reached Stripe, so it fails or goes back to a person."""
+    keep_policy(gate, judged.policy)
+    if judged.snapshot.verdict.decision is not Decision.DENY:
+        return hold_again(gate, tx, request, judged)
+    denied = replace(request, snapshot=judged.snapshot, remedy=if_impossible(judged.case.subject))
+    return give_up(gate, tx, denied)
+
+
+def _stop_sending(gate: Gate, tx: Transaction, request: Request, judged: Assessment) -> Request:
+    """The first send may have worked, so it can neither fail nor be held. The gate only looks."""
+    assert request.sending
+    before = {reason.code for reason in request.verdict.reasons}
+    reasons = (r.message for r in judged.snapshot.verdict.reasons if r.code not in before)
+    objection = Objection(tuple(reasons), tuple(_new_repeats(request, judged)[:_MOST_NAMED]))
+    # Whoever was asked before was told that the gate keeps trying, so they are asked again.
+    told = request.sending.objection is not None
+    stopped = request.with_sending(replace(request.sending, objection=objection))
+    return ask_people(gate, tx, replace(give_back_lease(gate, tx, stopped, None), escalated=told))
