@@ -1,0 +1,80 @@
+"""Payments and rejections from before an upgrade count under the new shipped rules."""
+
+import pytest
+
+from chalicelib.adapters.policy_files import load_policies
+from chalicelib.domain.text import DAY, MINUTE
+from chalicelib.gate.core import records
+from chalicelib.gate.pay import refiling
+from tests.support.faults import CrashError, intercept
+from tests.support.world import codes
+
+
+@pytest.fixture
+def stored(scene):
+    return scene["requests"]
+
+
+@pytest.fixture
+def later(upgraded, stored):
+    """Two days on, under `default`. Stripe lists no earlier payment, so only the table can tell."""
+    upgraded.change_gate(policies=load_policies())
+    upgraded.bind("default")
+    for made in (*upgraded.books.all("refund"), *upgraded.books.all("payout")):
+        del upgraded.books.objects[made["id"]]
+    upgraded.clock.advance(2 * DAY)
+    return upgraded
+
+
+def repeats(world, stored):
+    customer, refused = stored["paid"]["customer"], stored["rejected"]["target"]
+    another = world.new_charge(customer=customer)
+    return [
+        world.submit("payout", amount=500, currency="usd"),
+        world.submit(charge=refused, amount=24000),
+        world.submit(charge=another, amount=2000),
+    ]
+
+
+def held_for(replies):
+    return [{*codes(reply)} - {"CUSTOMER_UNDER_REVIEW", "NEW_PAYEE"} for reply in replies]
+
+
+EXPECTED = [{"DUPLICATE_REPEAT"}, {"REJECTED_BEFORE"}, {"CUSTOMER_VELOCITY"}]
+
+
+def test_the_first_request_after_the_upgrade_sees_them_with_no_sweep(later, stored):
+    assert held_for(repeats(later, stored)) == EXPECTED
+    assert later.stripe.writes == []
+
+
+def test_an_earlier_payments_ticket_counts(later, stored):
+    later.call("POST", f"/v1/gate/requests/{stored['duplicate']['id']}/cancel")
+
+    again = later.submit(amount=1, metadata={"ticket": "#4821"}, dry_run=True)
+
+    earlier = next(each for each in again.json["related"] if each["id"] == stored["paid"]["id"])
+    assert codes(again) and {"same_ticket", "same_target"} & {*earlier["grounds"]}
+
+
+def test_filing_that_is_cut_short_goes_on_and_counts_nothing_twice(later, stored, monkeypatch):
+    if later.gate.read(records.REFILING):
+        pytest.skip("this release has ledgers")
+    monkeypatch.setattr(refiling, "_AT_ONCE", 2)
+    with (
+        pytest.raises(CrashError),
+        intercept(later, "store.commit", matching="refiling", after=True),
+    ):
+        later.submit("payout", amount=500, currency="usd")
+    assert not later.gate.read(records.REFILING).done
+
+    replies = repeats(later, stored)
+
+    assert held_for(replies) == EXPECTED
+    assert later.receipts(replies[-1].json["id"])[0]["facts"]["customer.unreviewed_30d"] == 24000
+
+
+def test_the_sweeper_files_them_if_no_request_comes(upgraded):
+    upgraded.sweep(after=MINUTE)
+
+    assert upgraded.gate.read(records.REFILING).done
