@@ -6,6 +6,7 @@ import platform
 import sys
 
 NAMES = [
+    "returns",
     "handler",
     "writes",
     "in_process",
