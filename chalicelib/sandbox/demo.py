@@ -1,18 +1,20 @@
-"""Two stories. A refund times out and is retried, without the gate and then with it. Another
-comes back as a credit note.
+"""A refund times out and is retried, without the gate and then with it. Then other repeats: after
+a weekend, as a credit note, and after a colleague's credit.
 
 The agent is the stock Stripe library throughout, and the totals are read back from the stand-in.
 """
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 from urllib.parse import urljoin
 
 import stripe
 
+from chalicelib.adapters.clock import SystemClock
 from chalicelib.domain.money import Money
+from chalicelib.domain.text import DAY
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.operate import admin
 from chalicelib.sandbox.browser import Page
@@ -53,12 +55,20 @@ class Comparison:
 class Total:
     name: str
     money: Money
-    refunds: int
+    count: int
     intended: Money
+    noun: str = "refund"
+
+
+class _AfterTheWeekend(SystemClock):
+    def now(self) -> float:
+        return super().now() + 3 * DAY
 
 
 Scene: TypeAlias = Act | Line | Comparison | Total
-_Write: TypeAlias = Callable[[stripe.StripeClient], stripe.Refund | stripe.CreditNote]
+_Write: TypeAlias = Callable[
+    [stripe.StripeClient], stripe.Refund | stripe.CreditNote | stripe.CustomerBalanceTransaction
+]
 
 
 def story() -> Iterator[Scene]:
@@ -81,6 +91,12 @@ def story() -> Iterator[Scene]:
         yield Act("The refund that came back as a credit note")
         yield from _refund_and_credit_note(sandbox)
         yield _total("credit_note", sandbox.stripe, PAID_INVOICE_CHARGE, _GOODWILL)
+
+        yield Act("The retry after a weekend")
+        yield from _retry_after_a_weekend(sandbox, sandbox.stripe)
+
+        yield Act("The colleague's credit")
+        yield from _colleagues_credit(sandbox, sandbox.stripe)
 
 
 def _refund_and_retry(standin: StripeServer, url: str, key: str, charge: str) -> Iterator[Scene]:
@@ -116,6 +132,36 @@ def _refund_and_credit_note(sandbox: Sandbox) -> Iterator[Scene]:
     yield _attempt(url, key, _PATIENT_SECONDS, credit_note)
 
 
+def _retry_after_a_weekend(sandbox: Sandbox, standin: StripeServer) -> Iterator[Scene]:
+    books, url, key = standin.books, sandbox.url, sandbox.agent_key
+    charge = books.add_charge(60000, customer=books.add_customer()["id"])["id"]
+    yield Line("agent", f"Friday. Refund {_GOODWILL} of another customer's order.")
+    yield _attempt(url, key, _PATIENT_SECONDS, _refund(charge, _GOODWILL))
+
+    sandbox.gate = replace(sandbox.gate, clock=(clock := _AfterTheWeekend()))
+    books.now = clock.now
+    yield Line("agent", f"Monday. The ticket is still open. Refund {_GOODWILL}.")
+    yield _attempt(url, key, _PATIENT_SECONDS, _refund(charge, _GOODWILL))
+    yield _total("weekend", standin, charge, _GOODWILL)
+
+
+def _colleagues_credit(sandbox: Sandbox, standin: StripeServer) -> Iterator[Scene]:
+    customer = standin.books.add_customer()["id"]
+
+    def credit(client: stripe.StripeClient) -> stripe.CustomerBalanceTransaction:
+        return client.v1.customers.balance_transactions.create(
+            customer, {"amount": -_GOODWILL.amount, "currency": _GOODWILL.currency}
+        )
+
+    yield Line("colleague", f"Gives a customer a {_GOODWILL} credit in Stripe's Dashboard.")
+    credit(direct := _direct(standin))
+    yield Line("agent", f"This customer was promised a credit. Give them {_GOODWILL}.")
+    yield _attempt(sandbox.url, sandbox.agent_key, _PATIENT_SECONDS, credit)
+    credits = direct.v1.customers.balance_transactions.list(customer).data
+    given = Money(-sum(each.amount for each in credits), _GOODWILL.currency)
+    yield Total("by_hand", given, len(credits), _GOODWILL, "credit")
+
+
 def _refund(charge: str, money: Money) -> _Write:
     return lambda client: client.v1.refunds.create({"charge": charge, "amount": money.amount})
 
@@ -130,7 +176,7 @@ def _attempt(url: str, key: str, timeout_seconds: float, write: _Write) -> Line:
         return Line(who, f"(No answer in {timeout_seconds} s. Stripe has made the refund.)")
     except stripe.StripeError as error:
         return Line(who, f"{error.http_status} {error.code}\n{error.user_message}")
-    return Line(who, f"200 {made.id} {made.status}")
+    return Line(who, f"200 {made.id}")
 
 
 def _review(sandbox: Sandbox) -> Iterator[Scene]:
@@ -148,13 +194,16 @@ def _review(sandbox: Sandbox) -> Iterator[Scene]:
     yield Line("reviewer", f"Clicks Reject. {' '.join(said)}")
 
 
-def _total(name: str, standin: StripeServer, charge: str, intended: Money) -> Total:
-    client = stripe.StripeClient(
+def _direct(standin: StripeServer) -> stripe.StripeClient:
+    return stripe.StripeClient(
         "sk_test_sandbox",
         base_addresses={"api": standin.url},
         http_client=stripe.RequestsClient(session=session()),
     )
-    refunds = client.v1.refunds.list({"charge": charge}).data
+
+
+def _total(name: str, standin: StripeServer, charge: str, intended: Money) -> Total:
+    refunds = _direct(standin).v1.refunds.list({"charge": charge}).data
     left = Money(sum(refund.amount for refund in refunds), intended.currency)
     return Total(name, left, len(refunds), intended)
 

@@ -19,7 +19,7 @@ app = typer.Typer()
 
 @app.command()
 def demo(as_json: AsJson = False) -> None:
-    """Watch the gate stop a retried refund, and one that comes back as a credit note."""
+    """Watch the gate stop a retried refund, and other ways of paying twice."""
     from chalicelib.sandbox.demo import Act, Comparison, Line, Total, story
 
     totals: dict[str, Total] = {}
@@ -35,16 +35,20 @@ def demo(as_json: AsJson = False) -> None:
             case Comparison(columns):
                 panels = (Panel(Text("\n".join(rest)), title=Text(head)) for head, *rest in columns)
                 console().print(Padding(Columns(panels), (0, 0, 0, 12), expand=False))
-            case Total(_, money, refunds, intended):
+            case Total(_, money, count, intended, noun):
                 style = "bold green" if money == intended else "bold red"
-                say(f"\n  {money} left the account, in {plural(refunds, 'refund')}.", style)
+                went = "left the account" if noun == "refund" else "was given"
+                say(f"\n  {money} {went}, in {plural(count, noun)}.", style)
     if as_json:
         print_json(
-            {name: {"refunded": t.money.amount, "refunds": t.refunds} for name, t in totals.items()}
+            {
+                name: {f"{total.noun}ed": total.money.amount, f"{total.noun}s": total.count}
+                for name, total in totals.items()
+            }
         )
     else:
         say(f"\nTo try the same by hand, run: {_command()} dev\nIt prints the calls to make.")
-    if any(totals[name].money != totals[name].intended for name in ("with_gate", "credit_note")):
+    if any(t.money != t.intended for name, t in totals.items() if name != "without_gate"):
         raise typer.Exit(CHECK_FAILED)
 
 
