@@ -16,6 +16,7 @@ from chalicelib.domain.requests.entry import Entry, ticket_marks, tickets_in
 from chalicelib.domain.requests.status import Status
 from chalicelib.policy.policy import Policy
 from chalicelib.shadow.past import Outflow, Past, PastCreditNote
+from chalicelib.shadow.windows import SWEEP_SECONDS
 
 # Of outflows that are alike in one way, the newest speak for the rest.
 _MOST_ALIKE = 8
@@ -25,7 +26,7 @@ class Ledgers:
     def __init__(self, past: Past, policy: Policy) -> None:
         self._side_effects, self._windows = past.side_effects, policy.windows
         self._ticket_facts = [f"metadata.{key}" for key in policy.file.ticket_keys]
-        self._alike: dict[Hashable, list[Outflow]] = {}
+        self._alike: dict[Hashable, tuple[Outflow, ...]] = {}
         self._sweep_at = 0
 
     def add(
@@ -34,15 +35,15 @@ class Ledgers:
         """What came before it, if anything like it did, and the outflow that it may repeat."""
         now, alike = outflow.created, self._alike
         if now >= self._sweep_at:
-            since, self._sweep_at = now - max(self._windows), now + max(self._windows)
+            since, self._sweep_at = now - max(self._windows), now + SWEEP_SECONDS
             alike = self._alike = {k: each for k, each in alike.items() if each[-1].created > since}
         found = self._side_effects.get(outflow.target, []).copy() if self._side_effects else []
         for key in self._keys(outflow, customer):
             if earlier := alike.get(key):
                 found += earlier
-                alike[key] = [*earlier[1 - _MOST_ALIKE :], outflow]
+                alike[key] = (*earlier[1 - _MOST_ALIKE :], outflow)
             else:
-                alike[key] = [outflow]
+                alike[key] = (outflow,)
         return self._match(outflow, found) if found else (None, None)
 
     def ticket(self, outflow: Outflow) -> str:
@@ -51,9 +52,10 @@ class Ledgers:
     def _keys(self, outflow: Outflow, customer: str | None) -> set[Hashable]:
         action, target, amount = outflow.action, outflow.target, outflow.amount
         party = customer or ("payouts" if action is Payout.name else target)
-        keys: set[Hashable] = {(party, amount), (target, amount) if target else (party, amount)}
-        if target and action.kind.once_to_a_target:
-            keys.add(target)
+        own = target if action.kind.once_to_a_target else (target, amount)
+        keys: set[Hashable] = {own} if target else set()
+        if party != target:
+            keys.add((party, amount))
         if isinstance(outflow, PastCreditNote):
             keys.update((party, part) for part in self._entry(outflow, outflow.created).amounts)
             keys.update([outflow.refund.target] if outflow.refund else ())

@@ -12,13 +12,12 @@ from chalicelib.domain.actions.payout import Payout
 from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.requests.verdict import FactValue
 from chalicelib.domain.text import DAY
-from chalicelib.domain.windows.periods import CUSTOMER_SECONDS
 from chalicelib.policy.facts import FACTS, GROUNDS, WEEKDAYS, of_prior
 from chalicelib.policy.policy import Policy
 from chalicelib.shadow.budgets import Budgets
 from chalicelib.shadow.ledgers import Ledgers
 from chalicelib.shadow.past import AGENT, Outflow, Past, PastCharge, PastCreditNote
-from chalicelib.shadow.windows import Returns, Spend
+from chalicelib.shadow.windows import SWEEP_SECONDS, Returns, Spend
 
 _REFUND, _PAYOUT = Refund.name, Payout.name
 _NAMES = {action: str(action) for action in ACTIONS}
@@ -150,7 +149,7 @@ class Memory:
         now, currency = outflow.created, outflow.currency
         if now >= self._sweep_at:
             self._customers = {name: r for name, r in self._customers.items() if r.count(now)}
-            self._sweep_at = now + CUSTOMER_SECONDS
+            self._sweep_at = now + SWEEP_SECONDS
         # As in the gate, a guest's charge stands for them.
         party = customer or (outflow.target if outflow.action is _REFUND else "")
         returns, count, total, unreviewed = self._customers.get(party), 0, 0, 0

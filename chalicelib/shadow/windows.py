@@ -10,6 +10,9 @@ from chalicelib.domain.budgets.buckets import MAX_BUCKETS
 from chalicelib.domain.windows.periods import CUSTOMER_SECONDS, USAGE_SECONDS
 from chalicelib.shadow.past import Outflow
 
+# How often a replay lets go of what has left its windows.
+SWEEP_SECONDS = CUSTOMER_SECONDS // 4
+
 
 class _Buckets:
     def __init__(self) -> None:
