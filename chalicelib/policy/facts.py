@@ -139,7 +139,10 @@ def _prior(name: str, kind: type[FactValue]) -> Fact:
 
 
 def _customers_currency(s: Situation) -> str:
-    return (s.subject.customer and s.subject.customer.currency) or ""
+    """Stripe gives a customer none until they have an invoice, so their charges stand in."""
+    own, charged_in = s.movement.money.currency, s.subject.seen.currencies
+    usual = own if own in charged_in else next(iter(charged_in), "")
+    return (s.subject.customer and s.subject.customer.currency) or usual
 
 
 def _customers_age(s: Situation) -> int:

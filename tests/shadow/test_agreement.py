@@ -59,6 +59,7 @@ def test_a_replay_sees_the_facts_and_gives_the_reasons_that_the_live_gate_did(wo
         assert verdict.facts == {name: request.verdict.facts[name] for name in verdict.facts}
     assert set(replayed.unevaluated) == {
         "ALREADY_REJECTED",
+        "CUSTOMER_DISPUTE_OPEN",
         "CUSTOMER_UNDER_REVIEW",
         "MORE_THAN_PAID",
         "PAYEE_UNDER_REVIEW",

@@ -216,3 +216,14 @@ def test_the_sdk_is_imported_only_within_calls_to_slack():
     sources = (path.read_text() for path in (ROOT / "chalicelib").rglob("*.py"))
 
     assert not any(re.search("^(from|import) slack_sdk", text, re.MULTILINE) for text in sources)
+
+
+def test_a_hold_names_the_earlier_payment_and_the_grounds(world, slack):
+    first = world.submit(amount=4000).json["result"]["id"]
+    world.clock.advance(3 * 24 * 3600)
+
+    held = world.held(4000)
+    slack.workers.work()
+
+    said = str(slack.about(held))
+    assert first in said and "Why it counts: same charge, same amount." in said

@@ -93,4 +93,4 @@ class Desk:
         message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
         accept = {"Accept": "application/json, text/event-stream"}
         reply = self.world.call("POST", "/v1/gate/mcp", json=message, headers=accept)
-        return reply.json["result"]["structuredContent"]
+        return reply.json["result"].get("structuredContent")

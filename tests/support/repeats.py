@@ -225,6 +225,66 @@ def most_of_a_rejected_amount_days_later(desk, action):
     return [partial(desk.ask, action, desk.threshold)]
 
 
+@stopped_by("REJECTED_BEFORE", actions=("credit", "transfer"))
+def a_rejected_amount_after_an_outage(desk, action):
+    desk.know(action)
+    desk.world.reject(_held_for_another_reason(desk, action))
+    desk.wait(0.9)
+    desk.world.stripe.refuse_key()
+    desk.ask(action)
+    desk.world.stripe.accept_key()
+    desk.wait(0.2)
+    return [partial(desk.ask, action)]
+
+
+@stopped_by("REJECTED_BEFORE", actions=("credit", "transfer"))
+def the_rest_of_a_rejection_once_what_its_note_asked_is_approved(desk, action):
+    desk.know(action)
+    desk.world.reject(desk.hold(action, 3 * desk.threshold, ticket="1"), note="Send a little.")
+    desk.world.approve(desk.hold(action, ticket="1"))
+    desk.wait(2)
+    return [partial(desk.ask, action, 2 * desk.amount, ticket="1")]
+
+
+@stopped_by("REJECTED_BEFORE")
+def a_rejected_retry_for_a_cent_less(desk):
+    desk.pay("credit", ticket="1")
+    desk.world.reject(desk.hold("credit", ticket="1"))
+    desk.wait(2)
+    return [partial(desk.ask, "credit", desk.amount - 1, ticket="1")]
+
+
+@stopped_by("PAYEE_UNDER_REVIEW", actions=("transfer",))
+def a_withdrawn_retry_in_parts(desk, action):
+    desk.pay(action, 2 * desk.amount)
+    desk.withdraw(desk.hold(action, 2 * desk.amount))
+    return [partial(desk.ask, action, desk.amount + n) for n in (1, -1)]
+
+
+@stopped_by("CUSTOMER_UNDER_REVIEW")
+def a_withdrawn_hold_by_another_action(desk):
+    desk.pay("refund", 1)
+    desk.withdraw(desk.hold("refund"))
+    return [partial(desk.ask, "credit")]
+
+
+@stopped_by("PAYEE_UNDER_REVIEW", policy="default")
+def a_rejected_external_payment_in_parts(desk):
+    def ask(amount):
+        paid = {"rail": "ach", "payee": "vendor-1", "currency": desk.currency, "amount": amount}
+        return desk.world.submit("external", **paid, resource=f"invoice {amount}").json
+
+    desk.world.reject(ask(3 * desk.threshold)["id"])
+    return [partial(ask, desk.amount + n) for n in range(2)]
+
+
+@stopped_by("CUSTOMER_DISPUTE_OPEN")
+def a_disputed_refund_on_another_charge(desk):
+    desk.books.dispute(desk.charge)
+    assert desk.ask("refund")["status"] == "denied"
+    return [partial(desk.ask, "refund", charge=desk.other_charge)]
+
+
 @stopped_by("CUSTOMER_DISPUTE_OPEN")
 def a_credit_in_place_of_a_disputed_refund(desk):
     desk.books.dispute(desk.charge)

@@ -66,6 +66,8 @@ class Action(Params, ABC):
     shown_elsewhere: ClassVar[tuple[str, ...]] = ()
     # How one came to be made, if no request made it.
     without_a_request: ClassVar[str] = "outside the gate"
+    # For an agent whose money has gone back another way: what that has left undone.
+    left_undone: ClassVar[str] = ""
     # For a language model. With none, it has no MCP tool.
     purpose: ClassVar[str] = ""
 
@@ -264,8 +266,8 @@ class Action(Params, ABC):
     def likeness(self, movement: Movement) -> str:
         """The same for requests that differ only in what a retry loop may vary, like metadata."""
         amount = 0 if self.drifts else movement.money.amount
-        name = self.ledger_name(movement)
-        return digest([name, self.action, movement.target, amount, movement.money.currency])
+        name, currency = self.ledger_name(movement), movement.money.currency
+        return digest([name, self.action, movement.target, amount, currency, movement.item])
 
     def stripe_call(self, movement: Movement, request_id: str) -> StripeCall:
         params = self.sent_params(movement)

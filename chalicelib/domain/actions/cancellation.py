@@ -54,6 +54,7 @@ class _Invoice(StripeObject):
 class Cancellation(ObjectChange):
     target_label = "Subscription"
     shown_elsewhere = ("subscription", "immediately")
+    left_undone = "That did not cancel the subscription. To do only that, ask with no proration."
     purpose = (
         "Cancel a subscription: at once, unless `cancel_at_period_end` or `cancel_at` is given. "
         "With `prorate`, the unused time is credited to the customer."

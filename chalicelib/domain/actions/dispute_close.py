@@ -5,7 +5,7 @@ from typing import Literal
 from chalicelib.domain.actions.base import Route
 from chalicelib.domain.actions.change import ObjectChange
 from chalicelib.domain.actions.params import StripeId
-from chalicelib.domain.actions.subject import Subject, read_customer
+from chalicelib.domain.actions.subject import Seen, Subject, read_customer
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.stripe.objects import Dispute, StripeObject, StripeReader
 
@@ -62,6 +62,8 @@ class DisputeClose(ObjectChange):
             read_customer(stripe, dispute.charge.customer),
             amount=0 if dispute.inquiry else dispute.amount,
             about=about,
+            # Left open in the ledger, it would hold the customer's refunds after it had ended.
+            seen=Seen(disputes={dispute.charge.id: False}),
             impossible=None if dispute.open else ended,
         )
 

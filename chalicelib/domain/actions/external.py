@@ -1,6 +1,7 @@
 """A payment on a rail that the gate cannot reach, such as x402. The gate only decides."""
 
 import re
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -9,8 +10,15 @@ from chalicelib.domain.actions.base import Action
 from chalicelib.domain.actions.params import Amount, Lowered, Text, matching
 from chalicelib.domain.actions.subject import Movement, Subject
 from chalicelib.domain.documents import digest
+from chalicelib.domain.money import Money
 
 _EVM_PAYEE = re.compile(r"(.*:)?0x[0-9a-f]{40}", re.IGNORECASE)
+_ONE_USDC = 1_000_000
+
+
+def is_petty(money: Money) -> bool:
+    """An agent buys these by the thousand, and polls with them day after day."""
+    return money.currency == "usdc" and money.amount < _ONE_USDC
 
 
 def _one_spelling(payee: str) -> str:
@@ -61,7 +69,11 @@ class External(Action):
     def presumed_subject(self) -> Subject:
         return Subject(self.payee, self.currency)
 
-    def ledger_name(self, movement: Movement) -> str:
+    def movement(self, subject: Subject) -> Movement:
         """A cent to one seller for each of a hundred pages is a hundred different payments."""
-        bought = f"{self.amount}{self.currency}/{digest(self.resource)[:32]}"
-        return f"{super().ledger_name(movement)}/{bought}"
+        return replace(super().movement(subject), item=digest(self.resource)[:32])
+
+    def ledger_name(self, movement: Movement) -> str:
+        """Petty payments would overflow their payee's, so each thing bought has its own."""
+        name = super().ledger_name(movement)
+        return f"{name}/{self.amount}usdc/{movement.item}" if is_petty(movement.money) else name

@@ -72,7 +72,8 @@ def read_customers_past(stripe: StripeReader, customer: str, since: int) -> Seen
         *(file_of(stripe, c) for c in charges if c.get("refunds") and not c.get("disputed")),
     ]
     made = *map(_note, notes), *credits_in(changes, customer), *_items(items, customer)
-    return reduce(or_, map(seen_on, files), Seen(made))
+    currencies = tuple(dict.fromkeys(str(charge["currency"]) for charge in charges))
+    return reduce(or_, map(seen_on, files), Seen(made, currencies=currencies))
 
 
 def with_charge_paying(stripe: StripeReader, invoice: str, seen: Seen) -> Seen:

@@ -44,7 +44,7 @@ class Payout(Action):
     def look_up_party(self, stripe: StripeReader, subject: Subject, since: int) -> Seen:
         """Not those that Stripe makes on its own schedule, nor any that took money in."""
         recent: JsonObject = {"created": {"gte": since}}
-        (found,) = stripe.lists(StripeList(self.path, recent, PAYEE_PAGES, optional=True))
+        (found,) = stripe.lists(StripeList(self.path, recent, PAYEE_PAGES))
         asked_for = (p for p in found if not p.get("automatic") and int(str(p["amount"])) > 0)
         return Seen(
             tuple(

@@ -14,7 +14,7 @@ from chalicelib.domain.actions.charges import (
 )
 from chalicelib.domain.actions.params import Amount, Currency, Flag, StripeId
 from chalicelib.domain.actions.parties import balance_changes, credits_in
-from chalicelib.domain.actions.subject import Movement, Seen, Subject, read_customer
+from chalicelib.domain.actions.subject import Movement, Seen, Split, Subject, read_customer
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.stripe.objects import Charge, StripeReader
@@ -103,7 +103,8 @@ class Refund(Action):
         )
         file = file_of(stripe, found, refunds, disputes)
         seen = seen_on(file) | Seen(tuple(credits_in(changes, in_credit)))
-        return Subject(charge.id, charge.currency, customer, file, seen=seen)
+        split = Split(invoice=self.invoice) if self.invoice else None
+        return Subject(charge.id, charge.currency, customer, file, split=split, seen=seen)
 
     def look_up_party(self, stripe: StripeReader, subject: Subject, since: int) -> Seen:
         """A refund waits for no more than `look_up` reads. Webhooks tell the ledger the rest."""

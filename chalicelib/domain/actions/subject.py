@@ -54,9 +54,12 @@ class Seen:
     made: tuple[Made, ...] = ()
     # For each charge that was read, whether it has an open dispute or inquiry.
     disputes: Mapping[str, bool] = field(default_factory=dict)
+    # Those of the customer's charges, newest first.
+    currencies: tuple[str, ...] = ()
 
     def __or__(self, other: "Seen") -> "Seen":
-        return Seen(self.made + other.made, {**other.disputes, **self.disputes})
+        disputes = {**other.disputes, **self.disputes}
+        return Seen(self.made + other.made, disputes, self.currencies + other.currencies)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +95,8 @@ class Movement:
     account: str | None = None
     split: Split | None = None
     about: str | None = None
+    # A digest of what it buys, where one payee sells many things at one price.
+    item: str | None = None
     # The name of its ledger, once the parameters that this came from have been erased.
     filed_as: str | None = None
 

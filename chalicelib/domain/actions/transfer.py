@@ -7,6 +7,7 @@ from chalicelib.domain.actions.params import Amount, Currency, StripeId, Text
 from chalicelib.domain.actions.parties import PAYEE_PAGES, paid_to
 from chalicelib.domain.actions.subject import Movement, Seen, Subject
 from chalicelib.domain.documents import JsonObject
+from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.stripe.objects import StripeList, StripeReader
 from chalicelib.domain.stripe.payees import Fetch, Payee, connected_account
 
@@ -36,7 +37,11 @@ class Transfer(Action):
     def look_up_party(self, stripe: StripeReader, subject: Subject, since: int) -> Seen:
         """A seller's share of a sale counts only at this amount, or each sale would be news."""
         recent: JsonObject = {"destination": self.destination, "created": {"gte": since}}
-        (found,) = stripe.lists(StripeList(self.path, recent, PAYEE_PAGES, optional=True))
+        try:
+            (found,) = stripe.lists(StripeList(self.path, recent, PAYEE_PAGES))
+        except InvalidInputError:
+            # There is no such account, which the review page or the send will say.
+            return Seen()
         telling = (
             t for t in found if not t.get("source_transaction") or t["amount"] == self.amount
         )

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from chalicelib.domain.money import Money, Total
 from chalicelib.domain.requests.entry import Entry
@@ -86,19 +87,25 @@ class Ledger:
         for known in self.entries:
             if known.id not in same:
                 others.append(known)
-            elif known.reviewed and known.status.spent:
-                entry = replace(entry, reviewed=True)
+            elif known.status.spent:
+                entry = _as_reviewed_as(entry, known)
         return replace(self, entries=(*others, entry)).trimmed(now)
 
-    def reviewed(self, *, but: Collection[str] = (), until: int | None = None) -> "Ledger":
+    def reviewed(self, approved: Entry, until: int | None = None) -> "Ledger":
         """Once a person has approved a payment to this party, with what came before on the page."""
 
         def was_shown(entry: Entry) -> bool:
-            decided = entry.status.spent or entry.status is Status.REJECTED
-            return decided and entry.id not in but and entry.at <= (until or entry.at)
+            same_party = entry.action.kind.same_target(entry.target, approved.target)
+            theirs = same_party or not entry.action.kind.has_payee
+            return entry.status.spent and theirs and entry.at <= (until or entry.at)
 
-        shown = (replace(e, reviewed=True) if was_shown(e) else e for e in self.entries)
+        shown = (_as_reviewed_as(e, approved) if was_shown(e) else e for e in self.entries)
         return replace(self, entries=tuple(shown))
+
+    def as_if_approved(self) -> "Ledger":
+        """For an observed agent, whose holds nobody is asked about."""
+        presumed = (replace(e, reviewed=True) if e.presumed_reviewed else e for e in self.entries)
+        return replace(self, entries=tuple(presumed))
 
     def reopening(self, window: OpenWindow) -> "Ledger":
         others = []
@@ -130,7 +137,14 @@ class Ledger:
             if entry.status.open or entry.awaited:
                 kept.append(entry)
             elif entry.at > asked_at - _kept_seconds(entry):
-                kind = entry.status, entry.action, entry.target, entry.money, entry.tickets
+                kind = (
+                    entry.status,
+                    entry.action,
+                    entry.target,
+                    entry.money,
+                    entry.tickets,
+                    entry.item,
+                )
                 represented = alike[kind] >= _MAX_ALIKE
                 needed = entry.status.spent or entry.status is Status.REJECTED
                 of_status[entry.status] += 1
@@ -161,9 +175,15 @@ class Ledger:
         return total
 
 
+def _as_reviewed_as(entry: Entry, other: Entry) -> Entry:
+    marks = ("reviewed", "presumed_reviewed")
+    gained: dict[str, Any] = {m: True for m in marks if getattr(other, m) > getattr(entry, m)}
+    return replace(entry, **gained) if gained else entry
+
+
 def _kept_seconds(entry: Entry) -> float:
     """For one that has ended."""
-    if entry.status is Status.CANCELED and not entry.suspected:
+    if entry.status is Status.CANCELED:
         return REJECTION_SECONDS
     if entry.abandoned or entry.status is Status.DENIED:
         return -math.inf

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from chalicelib.domain.actions.external import is_petty
 from chalicelib.domain.ledger.ledger import OpenWindow
 from chalicelib.domain.requests.entry import Entry, Ground
 from chalicelib.domain.requests.status import Status
@@ -14,8 +15,6 @@ from chalicelib.domain.windows.periods import REJECTION_SECONDS, RUN_SECONDS
 
 REPEATS = frozenset({Ground.SAME_AMOUNT, Ground.ANOTHER_WAY, Ground.SAME_TICKET, Ground.UNANSWERED})
 DUPLICATES = REPEATS | {Ground.SAME_TARGET, Ground.SAME_TO_CUSTOMER}
-# Up to five cents in USDC is how an agent polls an x402 resource, day after day.
-_POLLING = {"usdc": 50_000}
 
 
 class Windows(NamedTuple):
@@ -41,6 +40,8 @@ class Matcher:
     reopened: Sequence[OpenWindow] = ()
     # A hold is no duplicate of the holds that came after it.
     later_holds: Collection[str] = ()
+    # The rejections whose notes may have asked for this very request.
+    invited_by: Collection[str] = ()
 
     def matches(self) -> list[Match]:
         here, anywhere = self.as_of(on_its_target=True), self.as_of(on_its_target=False)
@@ -82,9 +83,9 @@ class Matcher:
     def _as_repeat(self, entry: Entry, as_of: int) -> Iterator[Ground]:
         asked, kind = self.asked, self.asked.action.kind
         paid = entry.money.amount and entry.spent_since(as_of - self.windows.repeat_seconds)
-        if not paid or asked.money.amount <= _POLLING.get(asked.money.currency, 0):
+        if not (paid and asked.money.amount) or is_petty(asked.money):
             return
-        if kind.recurs and same_target(asked, entry):
+        if kind.recurs and same_party(asked, entry) and asked.money == entry.money:
             yield from self._in_a_run(entry, as_of)
         elif (kind.returns_money or kind.once_to_a_target) and not _two_debts(asked, entry):
             same_amount, same_object = shares_an_amount(asked, entry), _same_object(asked, entry)
@@ -100,6 +101,8 @@ class Matcher:
         other_tickets = bool(self.asked.tickets and entry.tickets)
         if same_ticket(self.asked, entry):
             yield Ground.SAME_TICKET
+        elif self.asked.item != entry.item:
+            return
         elif entry.unanswered and not self._paid_since(entry):
             yield Ground.UNANSWERED
         elif entry.at > as_of - RUN_SECONDS and not other_tickets:
@@ -109,29 +112,41 @@ class Matcher:
         asked, status = self.asked, entry.status
         if status.spent or status is Status.FAILED or not same_party(asked, entry):
             return
-        lately, both_pay = entry.at > self.now - REJECTION_SECONDS, asked.amounts and entry.amounts
-        rejected = status is Status.REJECTED
-        if rejected and lately and _same_request(asked, entry):
-            yield Ground.JUST_REJECTED
-        # Asking again for the whole of a withdrawn hold meets the rules that held it.
-        in_parts = status is Status.CANCELED and asked.money.amount < entry.money.amount
-        if both_pay and (status is Status.HELD or (lately and (rejected or in_parts))):
+        lately = entry.at > self.now - REJECTION_SECONDS
+        if status is Status.REJECTED:
+            if lately and _same_request(asked, entry):
+                yield Ground.REFUSED if entry.id in self.invited_by else Ground.JUST_REJECTED
+            in_window = not lately and asked.at - entry.at < self.windows.repeat_seconds
+            if in_window and self._goes_around(entry):
+                yield Ground.REFUSED
+        withdrawn = status is Status.CANCELED and self._takes_the_place_of(entry)
+        undecided = status is Status.HELD or (lately and (withdrawn or status is Status.REJECTED))
+        if undecided and asked.amounts and entry.amounts:
             yield Ground.UNDER_REVIEW
-        in_window = REJECTION_SECONDS <= asked.at - entry.at < self.windows.repeat_seconds
-        if rejected and in_window and self._goes_around(entry):
-            yield Ground.REFUSED
+
+    def _takes_the_place_of(self, withdrawn: Entry) -> bool:
+        """Asking for the same again meets the rules that held it. A retry is rightly withdrawn."""
+        asked = self.asked
+        if _same_request(asked, withdrawn) or asked.money.amount > withdrawn.money.amount:
+            return False
+        return not withdrawn.suspected or same_ticket(asked, withdrawn) or self._adds_up(withdrawn)
 
     def _goes_around(self, refusal: Entry) -> bool:
-        """Rejecting a duplicate refuses that amount. Any other rejection refuses the money."""
-        asked, refused = self.asked, refusal.money.amount - (refusal.instead or 0)
+        """Rejecting a retry refuses that amount and ticket. Any other refuses the money too."""
+        asked = self.asked
         if _same_request(asked, refusal) or shares_an_amount(asked, refusal):
             return not self._paid_since(refusal)
-        if refusal.suspected or refusal.reviewed or not (asked.money.amount and refused):
+        if not (asked.money.amount and refusal.money.amount):
             return False
-        since = (e for e in self.entries if e.status.spent and e.at > refusal.at and not e.reviewed)
-        parts = (e.money for e in (asked, *since) if same_party(asked, e))
-        total = sum(money.amount for money in parts if money.currency == refusal.money.currency)
-        return same_ticket(asked, refusal) or 2 * total >= refused
+        return same_ticket(asked, refusal) or (not refusal.suspected and self._adds_up(refusal))
+
+    def _adds_up(self, unpaid: Entry) -> bool:
+        """Whether it would bring the payments since, that no person has seen, to half of that."""
+        since = (e for e in self.entries if e.status.spent and e.at >= unpaid.at and not e.reviewed)
+        others = (e for e in since if same_party(self.asked, e) and e.money != unpaid.money)
+        parts = (entry.money for entry in (self.asked, *others))
+        total = sum(money.amount for money in parts if money.currency == unpaid.money.currency)
+        return 2 * total >= unpaid.money.amount - (unpaid.instead or 0)
 
     def _paid_since(self, earlier: Entry) -> bool:
         """Whether a like one has been paid since, which only a person can have let through."""
@@ -149,7 +164,7 @@ def same_target(one: Entry, other: Entry) -> bool:
     """Two refunds of one charge, however made, or one action on one target."""
     kind = one.action.kind
     if one.action is other.action and kind.same_target(one.target, other.target):
-        return kind.once_to_a_target or one.money == other.money
+        return kind.once_to_a_target or (one.money, one.item) == (other.money, other.item)
     return _refunds(one) and _refunds(other) and one.charge == other.charge
 
 

@@ -46,7 +46,7 @@ class Precedent:
     invoice_given_back: int
     # Most telling first.
     related: tuple[Entry, ...]
-    # The rest of what the party has lately been given, or has under review. Newest first.
+    # The rest of what the party has lately been given or refused, or has under review.
     background: tuple[Entry, ...]
 
 
@@ -78,7 +78,11 @@ def find_precedent(matcher: Matcher, ledger: Ledger, file: ChargeFile | None = N
 
     related = tuple(sorted(filter(is_related, ledger.entries), key=most_telling)[:MAX_RELATED])
     prior = next((e for e in related if e.status.spent or e.status is Status.HELD), None)
-    under_review = (e for e in theirs if Ground.UNDER_REVIEW in grounds.get(e.id, ()))
+    under_review = (
+        e
+        for e in theirs
+        if e.status is Status.REJECTED or Ground.UNDER_REVIEW in grounds.get(e.id, ())
+    )
     # Tallies are older than any entry, so an approval has covered them too.
     covered = any(entry.reviewed for entry in given)
     tallies = (t for t in ledger.tallies if not covered and t.at > now - CUSTOMER_SECONDS)
@@ -90,7 +94,7 @@ def find_precedent(matcher: Matcher, ledger: Ledger, file: ChargeFile | None = N
         prior=prior,
         prior_on_its_ticket=bool(prior and same_ticket(asked, prior)),
         unreviewed=Total.of(since_review if kind.returns_money else ()).amounts,
-        disputed=bool(ledger.disputes),
+        disputed=bool(ledger.disputes.keys() - {asked.target}),
         invoice_paid=paid or 0,
         invoice_given_back=given_back,
         related=related,

@@ -49,6 +49,7 @@ class Entry:
     # Stripe has accepted it, and has yet to complete it.
     pending: bool | None = None
     split: Split | None = None
+    item: str | None = None
     # For a credit note: the refund that it made, and whether that has failed since.
     refund_id: str | None = None
     refund_failed: bool = False
@@ -56,7 +57,9 @@ class Entry:
     tickets: tuple[str, ...] = ()
     # A person approved it, or had it before them when they approved a later one.
     reviewed: bool = False
-    # It was held as a possible duplicate.
+    # The same, if each observed request that would have been held had been approved.
+    presumed_reviewed: bool = False
+    # It was held as a duplicate of a payment of its amount.
     suspected: bool = False
     # Its agent was never told that it went through.
     unanswered: bool = False
@@ -77,6 +80,7 @@ class Entry:
             status=Status.HELD,
             at=at,
             split=movement.split,
+            item=movement.item,
             tickets=tickets,
         )
 

@@ -272,11 +272,13 @@ class Request:
             target=self.movement.target,
             money=self.movement.given,
             split=self.movement.split,
+            item=self.movement.item,
             refund_id=self.refund_id,
             refund_failed=self.refund_failed,
             tickets=self.tickets,
-            reviewed=self.status.spent and self._met_a_reviewer,
-            suspected=self.verdict.duplicate,
+            reviewed=self.status.spent and self.hold is not None,
+            presumed_reviewed=self.status.spent and self._would_have_been_held,
+            suspected=self._looks_like_a_retry,
             unanswered=self.unanswered,
             status=Status.ALLOWED if out_of_hand else self.status,
             at=self.moved_at or self.changed_at,
@@ -293,10 +295,13 @@ class Request:
         return self.action.recurs and self.sender.recovers and not self.answered
 
     @property
-    def _met_a_reviewer(self) -> bool:
-        """An observed request that would have been held counts as approved at once."""
-        would_hold = self.mode is Mode.OBSERVE and self.verdict.decision is Decision.HOLD
-        return self.hold is not None or would_hold
+    def _would_have_been_held(self) -> bool:
+        return self.mode is Mode.OBSERVE and self.verdict.decision is Decision.HOLD
+
+    @property
+    def _looks_like_a_retry(self) -> bool:
+        alike = (self.movement.given.amount in r.entry.amounts for r in self.snapshot.related)
+        return self.verdict.duplicate and any(alike) and not self.replaced_by
 
     def lacks(self, quorum: Quorum) -> int:
         return max(quorum.approvals - sum(self.counts(r, quorum) for r in self.reviews), 0)

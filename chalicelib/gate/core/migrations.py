@@ -23,12 +23,17 @@ def request_from_earlier(row: Row, parse: Callable[[str], Request]) -> Request:
         renamed = {"not_priced": "unchecked", "made_by_hand": None}
         sending["delay"] = renamed.get(sending["delay"], sending["delay"])
     request = _request_from_format_1(old, parse) if row.format == 1 else parse(json.dumps(old))
-    # Only these ledgers are named by parameters that erasing removes.
-    filed_as = request.movement.filed_as if request.action.action in ("call", "external") else None
+    movement = request.movement
+    if movement.action == "external":
+        # Erasing left the digest of what it bought at the end of its history's name.
+        item = request.action.movement(request.action.presumed_subject()).item
+        movement = replace(movement, item=(movement.filed_as or "").rpartition("/")[2] or item)
+    # Only a call's ledger is named by parameters that erasing removes.
+    filed_as = movement.filed_as if movement.action == "call" else None
     prompt = request.changed_at < request.created + _ONE_CALL_SECONDS
     return replace(
         request,
-        movement=replace(request.movement, filed_as=filed_as),
+        movement=replace(movement, filed_as=filed_as),
         tickets=ticket_marks(request.action.metadata, TICKET_KEYS),
         answered=prompt and request.hold is None and not request.status.open,
     )

@@ -122,7 +122,7 @@ def _count(tx: Transaction, request: Request, was: Status | None, now: int) -> R
 
 def _remember(gate: Gate, tx: Transaction, request: Request, was: Status | None) -> None:
     ledgers.file(tx, request, gate.now())
-    if was in (None, Status.HELD) and request.entry.reviewed:
+    if was in (None, Status.HELD):
         ledgers.mark_reviewed(tx, request)
     if request.action.has_payee and request.status in (Status.EXECUTED, Status.FAILED):
         payee = records.payee(request.agent, request.action.within_account(request.movement.target))

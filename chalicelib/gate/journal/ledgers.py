@@ -42,10 +42,11 @@ def file(tx: Transaction, request: Request, now: int) -> None:
             tx.put(owner, Owner(movement.customer))
 
 
-def mark_reviewed(tx: Transaction, approved: Request, until: int | None = None) -> None:
-    """Approving less leaves the rest refused, so the holds that it replaces are not marked."""
-    ref, originals = ledger_of(approved), [each.request for each in approved.originals]
-    tx.put(ref, tx.require(ref).reviewed(but=originals, until=until))
+def mark_reviewed(tx: Transaction, request: Request, until: int | None = None) -> None:
+    """If it was approved. The page of one that gives nothing shows no other payments."""
+    ref, entry = ledger_of(request), request.entry
+    if entry.money.amount and (entry.reviewed or entry.presumed_reviewed):
+        tx.put(ref, tx.require(ref).reviewed(entry, until))
 
 
 def take_in(gate: Gate, tx: Transaction, ref: Ref[Ledger], seen: Seen) -> Ledger:
@@ -72,7 +73,9 @@ def keep_window_open(tx: Transaction, unpaid: Request, was: Status | None, now: 
     if was is not Status.EXECUTED and (
         unpaid.verdict.duplicate or replaced or (held and unpaid.twin)
     ):
-        any_amount = held and (replaced or bool(unpaid.verdict.facts.get("prior.duplicate")))
+        # A plain retry comes back at its own amount, and must not hold next week's other item.
+        unlike = bool(unpaid.verdict.facts.get("prior.duplicate")) and not unpaid.entry.suspected
+        any_amount = held and (replaced or unlike)
         reopen_windows(tx, unpaid, now, any_amount=any_amount)
 
 

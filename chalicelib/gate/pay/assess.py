@@ -9,7 +9,7 @@ from typing import Any
 
 from chalicelib.domain.actions import Action
 from chalicelib.domain.actions.subject import Movement, Subject
-from chalicelib.domain.identity.agents import Agent
+from chalicelib.domain.identity.agents import Agent, Mode
 from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.domain.ledger.matcher import Matcher, same_target, same_to_customer
 from chalicelib.domain.ledger.merging import merged
@@ -20,7 +20,7 @@ from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.reviews import Related, ReviewSnapshot
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Decision, FactValue, Quorum, Reason, Verdict
-from chalicelib.domain.windows.periods import CUSTOMER_SECONDS, LEDGER_SECONDS
+from chalicelib.domain.windows.periods import CUSTOMER_SECONDS, LEDGER_SECONDS, REJECTION_SECONDS
 from chalicelib.domain.windows.usage import Usage
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
@@ -193,6 +193,7 @@ def assess(gate: Gate, tx: Transaction, case: Case) -> Assessment:
     metadata, ticket_keys = case.action.metadata, policy.file.ticket_keys
     tickets = case.held.tickets if case.held else ticket_marks(metadata, ticket_keys)
     ledger = _ledger(gate, tx, case)
+    ledger = ledger.as_if_approved() if agent.mode is Mode.OBSERVE else ledger
 
     refunded = amount_refunded(file, ledger) if file else 0
     if file and case.action.on_charge and not case.held and movement.money.amount == 0:
@@ -202,7 +203,10 @@ def assess(gate: Gate, tx: Transaction, case: Case) -> Assessment:
     alike = [] if case.held else _like_holds(tx, case, movement, now)
     later = _later_holds(case.held, ledger) if case.held else set()
     asked = Entry.asking(movement, tickets, min(case.asked_at or now, now))
-    matcher = Matcher(asked, ledger.entries, policy.windows, now, ledger.open_windows, later)
+    invited = _invited_by(tx, case, asked, ledger, now)
+    matcher = Matcher(
+        asked, ledger.entries, policy.windows, now, ledger.open_windows, later, invited
+    )
     precedent = find_precedent(matcher, ledger, file)
     usage = tx.get(records.usage(agent.name)) or Usage()
     situation = Situation(
@@ -289,7 +293,7 @@ def _strays(tx: Transaction, case: Case, own: Ledger, now: int) -> list[Entry]:
 
 def _came_after(going: Request, ledger: Ledger) -> list[str]:
     """The gate judged these with `going` counted, so only one that repeats it is news."""
-    shown = {entry.id for entry in going.snapshot.payments}
+    shown = {entry.id for entry in going.snapshot.payments if entry.status.spent}
     return [
         entry.id
         for entry in ledger.entries
@@ -297,6 +301,24 @@ def _came_after(going: Request, ledger: Ledger) -> list[str]:
         if not entry.status.spent
         or not (same_target(going.entry, entry) or same_to_customer(going.entry, entry))
     ]
+
+
+def _invited_by(tx: Transaction, case: Case, asked: Entry, ledger: Ledger, now: int) -> set[str]:
+    """A rejection's note may ask for the same amount on other terms, like at the period's end."""
+
+    def terms(action: Action, movement: Movement) -> str:
+        return action.pinned_to(movement).erased().fingerprint
+
+    lately = (
+        e for e in ledger.entries if e.status is Status.REJECTED and e.at > now - REJECTION_SECONDS
+    )
+    alike = tx.peek_all(records.request(entry.id) for entry in lately if same_target(asked, entry))
+    return {
+        rejected.id
+        for rejected in alike
+        if any(review.note for review in rejected.reviews)
+        if terms(rejected.action, rejected.movement) != terms(case.action, case.movement)
+    }
 
 
 def _returned(tx: Transaction, case: Case, own: Ledger, now: int) -> Total:

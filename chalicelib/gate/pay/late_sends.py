@@ -8,7 +8,7 @@ from chalicelib.domain.ledger.matcher import DUPLICATES, shares_an_amount
 from chalicelib.domain.requests.approvals import with_standing
 from chalicelib.domain.requests.entry import Entry
 from chalicelib.domain.requests.request import Request
-from chalicelib.domain.requests.reviews import seen_in_a_list
+from chalicelib.domain.requests.reviews import ReviewSnapshot
 from chalicelib.domain.requests.senders import Delay, Objection
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Decision
@@ -57,15 +57,22 @@ def _may_go(tx: Transaction, request: Request, judged: Assessment) -> bool:
         return not judged.case.subject.impossible
     if verdict.decision is Decision.DENY or not request.reviews:
         return verdict.decision is Decision.ALLOW
-    # An approval outlasts a reason that lapses, as it does in a list.
-    reviews = tuple(replace(r, seen=seen_in_a_list(r.seen, ())) for r in request.reviews)
-    approved = replace(request, snapshot=judged.snapshot, reviews=reviews)
-    return with_standing(approved, approvers_of(tx, approved)).approvals_needed == 0
+    then, now = request.snapshot, judged.snapshot
+    shown = {entry.id for entry in then.payments if entry.status.spent}
+    paid = {entry.id for entry in now.payments if entry.status.spent}
+    if paid - shown or _codes(now) - _codes(then):
+        return False
+    standing = with_standing(request, approvers_of(tx, request))
+    return replace(standing, snapshot=now).approvals_needed == 0
+
+
+def _codes(snapshot: ReviewSnapshot) -> set[str]:
+    return {reason.code for reason in snapshot.verdict.reasons}
 
 
 def _new_repeats(request: Request, judged: Assessment) -> list[Entry]:
     """The payments like it that neither its policy nor its reviewers had before them."""
-    known = {related.entry.id for related in request.snapshot.related}
+    known = {entry.id for entry in request.snapshot.payments if entry.status.spent}
     return [
         entry
         for entry in (related.entry for related in judged.snapshot.related)

@@ -66,5 +66,4 @@ def _file_one(tx: Transaction, request: Request, now: int) -> None:
         ledgers.keep_window_open(tx, request, was, request.changed_at)
     if request.hold or request.status is not Status.DENIED:
         ledgers.file(tx, request, now)
-    if request.entry.reviewed:
         ledgers.mark_reviewed(tx, request, until=request.changed_at)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from chalicelib.domain.requests.entry import Entry
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.reviews import Choice, Review
 from chalicelib.domain.requests.senders import AgentSender
@@ -147,6 +148,8 @@ def _if_a_retry(request: Request, now: int) -> str:
     earlier = min(live, key=lambda r: (r.entry.money != request.movement.money, not r.agent))
     if earlier.entry.money != request.movement.money:
         guess = "That is a different amount. Only if this was meant as the same payment,"
+    elif earlier.entry.action is not request.movement.action:
+        guess = "That was another kind of request. If it is the money that you meant,"
     elif earlier.agent != request.agent:
         guess = "That one was not yours. If it is the payment that you meant,"
     elif earlier.entry.status is Status.EXECUTED:
@@ -155,8 +158,14 @@ def _if_a_retry(request: Request, now: int) -> str:
         guess = "If this was a retry, that one is enough:"
     return (
         f"{explain(earlier.entry, request, now)} {guess} withdraw this one with "
-        f"POST /v1/gate/requests/{request.id}/cancel. If both are meant, wait. "
+        f"POST /v1/gate/requests/{request.id}/cancel. {_left_undone(request, earlier.entry)}"
+        "If both are meant, wait. "
     )
+
+
+def _left_undone(request: Request, earlier: Entry) -> str:
+    undone = earlier.action is not request.movement.action and request.action.left_undone
+    return f"{undone} " if undone else ""
 
 
 def _twin(request: Request, now: int) -> str:
@@ -169,10 +178,12 @@ def _instead_of_asking_again(request: Request, now: int) -> str | None:
     if request.twin.status is Status.REJECTED:
         return f"{_twin(request, now)}{_after_refusal(_own_reviews(request))}"
     done = request.twin.status is Status.EXECUTED and not request.twin.pending
-    state = "it is done" if done else "that one is enough"
+    same = request.twin.action is request.movement.action
+    state = "it is done" if done and same else "that one is enough"
     return (
         f"{_twin(request, now)}If this was meant as the same payment, {state}: do not ask for it "
-        "again. Only a second, separate payment is a new request."
+        f"again. {_left_undone(request, request.twin)}"
+        "Only a second, separate payment is a new request."
     )
 
 

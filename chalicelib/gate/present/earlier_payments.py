@@ -67,7 +67,7 @@ def _in_words(grounds: Iterable[Ground], entry: Entry, asked: Entry) -> Iterator
             case Ground.SAME_TICKET:
                 yield "same ticket"
             case Ground.UNANSWERED:
-                yield from (party, amount, "its agent never heard that it was made")
+                yield from (party, amount, "its agent may not know that it was made")
             case Ground.JUST_REJECTED:
                 yield "same request"
             case Ground.UNDER_REVIEW:

@@ -133,7 +133,7 @@ STATEMENTS = {
 # What would make a sentence too long, and is said once for a policy that reads the fact.
 _UNDER_REVIEW = (
     "A request is under review while it waits, and for 24 hours after it is rejected. So is one "
-    "that was withdrawn, against any smaller amount."
+    "that was withdrawn, against as much or less in another way."
 )
 FOOTNOTES = {
     "prior.repeat": "An older payment is repeated by the same amount on the same charge or "
@@ -141,9 +141,9 @@ FOOTNOTES = {
     "the same charge or the same amount on another. The same payout, transfer or payment is a "
     "repeat for six days unless the tickets differ, and throughout on the same ticket or if the "
     "agent never heard that the first was made. Payments made by hand count.",
-    "prior.refused": "A rejection refuses its amount, by any action. Unless it was of a duplicate, "
-    "it also refuses anything on its ticket, and whatever would bring the payments since to half "
-    "of its amount.",
+    "prior.refused": "A rejection refuses its amount, by any action, and anything on its "
+    "ticket. Unless it was of a retry, it also refuses whatever would bring the payments since to "
+    "half of its amount.",
     "customer.unreviewed_30d": "A customer's unreviewed total is what they have had back in the "
     "last 30 days, since a person last approved any.",
     "customer.under_review": _UNDER_REVIEW,

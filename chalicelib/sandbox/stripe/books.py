@@ -41,6 +41,8 @@ class Books(CreditNotes, Cancellations, Transfers):
 
     def acting_as(self, account: str) -> "Books | None":
         """With no connected accounts the header is ignored, so that any client can be watched."""
+        # An organisation's path leads to the account at its end.
+        account = account.rpartition("/")[2]
         if account in ("", self.account_id) or not self.connected:
             return self
         return self.connected.get(account)

@@ -165,3 +165,26 @@ def test_unfreeze_says_what_it_releases_and_each_is_judged_first(desk):
     assert "no longer counts" in next(line for line in said.splitlines() if by_the_removed in line)
     assert [*map(world.refunded, charges)] == [0, 0, 4000]
     assert "releases nothing" in payonce("unfreeze", world=world).out
+
+
+@pytest.mark.parametrize("action", ["credit", "transfer"])
+def test_approving_the_next_hold_does_not_strand_one_whose_send_was_lost(desk, action):
+    world, (first, second) = desk.world, (desk.hold(action, amount) for amount in (30000, 40000))
+    world.stripe.faults.append(Fault.LOSE)
+    world.approve(first)
+    world.approve(second)
+
+    world.sweep(after=MINUTE, times=2)
+
+    assert [*map(world.status, (first, second)), len(world.stripe.writes)] == [*["executed"] * 2, 2]
+
+
+@pytest.mark.parametrize("action", ["payout", "transfer"])
+def test_a_list_that_the_key_may_not_read_is_not_taken_for_an_empty_one(desk, action):
+    world, waiting = desk.world, unsent(desk, lambda: desk.ask(action)["id"])
+    desk.by_hand(action)
+    world.stripe.refuse_key(403, "GET")
+
+    world.sweep(after=MINUTE, times=2)
+
+    assert (world.status(waiting), by_the_gate(world)) == ("executing", [])

@@ -6,12 +6,14 @@ from pathlib import Path
 import pytest
 
 from chalicelib.deploy import starter
+from chalicelib.domain.identity.agents import Mode
 from chalicelib.domain.text import DAY
+from chalicelib.gate.operate import admin
 from chalicelib.sandbox.stripe.api import Fault
 from tests.support import billing
 from tests.support.desk import ONWARD, Desk
 from tests.support.repeats import CASES
-from tests.support.world import codes
+from tests.support.world import OPERATOR, codes
 
 INITS = json.loads((Path(starter.__file__).parent / "files/policies/team.json").read_text())
 # Each door has a turn with each policy that permits the case.
@@ -254,7 +256,7 @@ def test_rules_can_read_what_the_earlier_payment_was(desk):
     assert [saw[name] for name in facts] == ["4821", 1234, 48, True, True]
 
 
-@pytest.mark.parametrize(("amount", "status"), [(50_000, "allowed"), (50_001, "held")])
+@pytest.mark.parametrize(("amount", "status"), [(999_999, "allowed"), (1_000_000, "held")])
 def test_on_another_rail_only_a_poll_may_come_again_the_next_day(world, amount, status):
     world.use_policy(disable=["NEW_PAYEE"])
     paid = {"rail": "x402", "payee": "base:0x1", "amount": amount, "currency": "usdc"}
@@ -263,3 +265,75 @@ def test_on_another_rail_only_a_poll_may_come_again_the_next_day(world, amount, 
     world.clock.advance(2 * DAY)
 
     assert world.submit("external", **paid).json["status"] == status
+
+
+def test_a_second_item_passes_next_week_after_a_withdrawn_retry(desk):
+    desk.pay("refund", 4000)
+    desk.withdraw(desk.hold("refund", 4000))
+    desk.wait(7)
+
+    desk.pay("refund", 2500)
+
+
+def test_a_credit_in_a_currency_that_the_customer_has_never_paid_in_waits(world):
+    customer = world.books.add_customer()["id"]
+    world.new_charge(currency="eur", customer=customer)
+
+    held, paid = (
+        world.submit("credit", customer=customer, amount=500, currency=currency, dry_run=True)
+        for currency in ("usd", "eur")
+    )
+
+    assert (codes(held), codes(paid)) == (["WRONG_CURRENCY"], [])
+
+
+def test_only_a_person_who_saw_the_total_starts_it_again(desk):
+    world = desk.world
+    world.bind("billing")
+    desk.pay("refund", 24000)
+    desk.wait(2)
+    plan = world.books.add_subscription(desk.customer, 20000)["id"]
+    world.approve(world.submit("cancellation", subscription=plan).json["id"])
+    watched = world.add_agent("watched")
+    admin.set_agent(world.gate, "watched", OPERATOR, mode=Mode.OBSERVE)
+    observed = [
+        world.submit(charge=desk.other_charge, amount=amount, as_agent=watched, dry_run=dry_run)
+        for amount, dry_run in [(2000, False), (3000, True)]
+    ]
+
+    assert ["CUSTOMER_VELOCITY" in codes(each) for each in observed] == [True, False]
+    assert reasons(desk.ask("credit", 100)) == ["CUSTOMER_VELOCITY"]
+
+
+def test_the_page_of_any_later_hold_shows_a_rejection(desk):
+    desk.world.reject(rejected := desk.hold("transfer", 90000))
+    desk.wait(20)
+
+    assert rejected in desk.world.page(desk.hold("transfer", 100)).text
+
+
+@pytest.mark.parametrize(("note", "status"), [("At the period's end.", "held"), ("", "denied")])
+def test_the_same_request_on_other_terms_is_held_if_a_note_may_have_asked(world, note, status):
+    world.bind("billing")
+    plan = world.books.add_subscription(world.customer, 20000)["id"]
+    world.reject(world.submit("cancellation", subscription=plan).json["id"], note=note)
+
+    same, later = (
+        world.submit("cancellation", subscription=plan, **terms).json["status"]
+        for terms in ({}, {"cancel_at_period_end": True})
+    )
+
+    assert (same, later, world.stripe.writes) == ("denied", status, [])
+
+
+def test_a_refund_is_not_called_the_first_attempt_at_a_cancellation(desk):
+    world = desk.world
+    world.bind("billing")
+    plan = world.books.add_subscription(desk.customer, 7900)
+    desk.pay("refund", 7900, charge=world.books.charge_of(plan["latest_invoice"]))
+    held = world.submit("cancellation", subscription=plan["id"], prorate=True).json
+    desk.withdraw(held["id"])
+
+    for advice in (held["next_step"], world.request(held["id"])["next_step"]):
+        assert "did not cancel the subscription" in advice
+        assert "first attempt" not in advice and "it is done" not in advice
