@@ -24,7 +24,10 @@ SEAHAVEN_LACKS = {
     "test_a_refund_lowers": "it does not take refunds from what a note may credit",
     "test_ending_before_the_period": "it does not prorate a `cancel_at`",
     "test_new_discounts": "it does not expand `discounts`",
-    "note_that_refunds": "it lacks `invoice_payments`, by which the gate finds the charge",
+    **dict.fromkeys(
+        ("note_that_refunds", "note_that_credits"),
+        "it lacks `invoice_payments`, by which the gate finds the charge",
+    ),
     "cancel_prorated": "it lacks `invoices/create_preview`, by which the gate prices this",
     "cancel_midway": "it lacks `invoices/create_preview`, by which the gate prices this",
     "test_reconcile": "it has no list of transfers",

@@ -121,3 +121,14 @@ def test_a_listed_call_is_sent(stripe, gate, customer):
 
     gate.call("DELETE", path)
     assert stripe.get(path)["deleted"]
+
+
+@each_write
+def test_a_write_that_was_made_by_hand_is_found_in_stripes_lists(stripe, gate, write):
+    path, params = write
+    by_hand = stripe.post(path, **params)
+
+    held = request_in(gate.call("POST", path, **params))
+
+    assert (held["status"], gate.stripe.writes) == ("held", 0)
+    assert by_hand["id"] in [each["stripe_id"] for each in held["related"]]

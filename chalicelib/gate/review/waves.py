@@ -32,8 +32,8 @@ from chalicelib.gate.review.decide import (
 from chalicelib.gate.stripe.pace import LIST_CALLS_A_SECOND
 
 WIDEST = LIST_CALLS_A_SECOND
-# Where no call can pin the amount, little may come between reading the price and the send.
-_WIDEST_IF_REPRICED = 3
+# Money back other than a refund takes five reads or more, and most have a price that can move.
+_WIDEST_IF_SLOW = 3
 
 # What was read ahead is not decided on after this long. It is read again.
 _FRESH_SECONDS = 4
@@ -76,7 +76,8 @@ def _apart(gate: Gate, items: Sequence[Item]) -> list[Request | None]:
         with suppress(UnreadableError):
             hold = tx.peek(ref)
         own = _touched_by(hold) if hold else set()
-        if own & touched or (hold and hold.action.repriced and len(holds) >= _WIDEST_IF_REPRICED):
+        slow = hold and hold.action.returns_money and not hold.action.on_charge
+        if own & touched or (slow and len(holds) >= _WIDEST_IF_SLOW):
             break
         holds.append(hold)
         touched |= own
