@@ -32,9 +32,9 @@ def record(
     before = tx.get(ref)
     was = before.status if before else None
     if before:
-        tx.load(
-            records.loose_ends(request.id), *ledgers.filing_rows(request.action, request.movement)
-        )
+        tx.load(records.loose_ends(request.id), ledgers.ledger_of(request))
+    elif request.status is not Status.DENIED:
+        ledgers.note_owners(tx, request.movement)
     if request.erased_at:
         # Late news from Stripe brings its whole object again.
         request = erased(request, request.erased_at)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 from chalicelib.domain.actions import Action
 from chalicelib.domain.actions.subject import Movement, Seen, Split
@@ -27,17 +26,20 @@ def ledger_of(request: Request) -> Ref[Ledger]:
     return ledger_for(request.action, request.movement)
 
 
-def filing_rows(action: Action, movement: Movement) -> list[Ref[Any]]:
-    """All that `file` reads, so that a caller can fetch it with its other reads."""
-    return [ledger_for(action, movement), *_owners(movement)]
-
-
 def file(tx: Transaction, request: Request, now: int) -> None:
     """Put the request in its ledger, as it now stands."""
-    ref, movement = ledger_of(request), request.movement
-    tx.load(*filing_rows(request.action, movement))
+    ref = ledger_of(request)
     tx.put(ref, (tx.get(ref) or Ledger()).recording(request.entry, now))
-    for owner in _owners(movement):
+
+
+def owners(movement: Movement) -> list[Ref[Owner]]:
+    """The rows that lead from its charge or other object to its customer's ledger."""
+    objects = {movement.target, (movement.split or Split()).charge} - {movement.customer}
+    return [records.owner(name) for name in sorted(filter(None, objects)) if movement.customer]
+
+
+def note_owners(tx: Transaction, movement: Movement) -> None:
+    for owner in owners(movement):
         if movement.customer and tx.peek(owner) is None:
             tx.put(owner, Owner(movement.customer))
 
@@ -106,8 +108,3 @@ def ledgers_about(tx: Transaction, stripe_id: str, actions: Iterable[str]) -> li
     tx.load(owner, *own)
     theirs = [records.customer_ledger(found.customer) for found in tx.peek_all([owner])]
     return tx.peek_all([*theirs, *own])
-
-
-def _owners(movement: Movement) -> list[Ref[Owner]]:
-    objects = {movement.target, (movement.split or Split()).charge} - {movement.customer}
-    return [records.owner(name) for name in sorted(filter(None, objects)) if movement.customer]

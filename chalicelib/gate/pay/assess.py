@@ -30,7 +30,7 @@ from chalicelib.gate.core.records import Ref
 from chalicelib.gate.core.state import KnownPayee, LikeHolds, Refiling
 from chalicelib.gate.core.timing import REFILE_SECONDS
 from chalicelib.gate.core.transaction import Transaction
-from chalicelib.gate.journal.ledgers import filing_rows, ledger_for, take_in
+from chalicelib.gate.journal.ledgers import ledger_for, owners, take_in
 from chalicelib.gate.pay.budgets import budget_facts, budget_reads
 from chalicelib.gate.pay.refiling import refile
 from chalicelib.gate.query.overview import policy_of
@@ -127,15 +127,14 @@ class Case:
     def reads(self) -> list[Ref[Any] | None]:
         """All that `assess` will read, so that a caller can fetch it in one round trip."""
         movement = self.movement
-        # A case that did not ask Stripe is never committed.
-        filing = filing_rows(self.action, movement)[: None if self.asked_stripe else 1]
         return [
             records.FREEZE,
             records.REFILING,
             records.agent(self.agent),
             records.usage(self.agent),
             records.loose_ends(self.id) if self.held and self.asked_stripe else None,
-            *filing,
+            ledger_for(self.action, movement),
+            *(() if self.held else owners(movement)),
             *self.other_ledgers,
             None if self.held else records.like_holds(self.agent, self.action.likeness(movement)),
             records.customer_ledger(movement.customer) if movement.customer else None,

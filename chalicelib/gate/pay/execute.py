@@ -16,7 +16,7 @@ from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.timing import RESEND_FOR_SECONDS
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record
-from chalicelib.gate.journal.ledgers import filing_rows
+from chalicelib.gate.journal.ledgers import ledger_of
 from chalicelib.gate.pay.settle import fail, settle
 from chalicelib.gate.stripe.key_outage import report_refusal
 
@@ -82,7 +82,7 @@ def _send(gate: Gate, request: Request, lease: str) -> _Attempt:
             records.agent(request.agent),
             records.request(request.id),
             records.loose_ends(request.id),
-            *filing_rows(request.action, request.movement),
+            ledger_of(request),
         )
         if stopped := held_up_by(gate, tx, request):
             return _Attempt(tx, delay=stopped)

@@ -44,7 +44,7 @@ def note_answered(gate: Gate, request: Request) -> None:
 
     def work(tx: Transaction) -> None:
         ref = records.request(request.id)
-        tx.load(ref, *ledgers.filing_rows(request.action, request.movement))
+        tx.load(ref, ledgers.ledger_of(request))
         if (current := tx.require(ref)).unanswered:
             tx.put(ref, answered := replace(current, answered=True))
             ledgers.file(tx, answered, gate.now())

@@ -50,7 +50,8 @@ def _file(gate: Gate, start: Refiling, ids: Sequence[str], tx: Transaction) -> R
     if (reached := tx.get(records.REFILING) or Refiling()) != start:
         return reached
     requests = [tx.require(records.request(name)) for name in ids]
-    tx.load(*(ref for r in requests for ref in ledgers.filing_rows(r.action, r.movement)))
+    owners = (ref for request in requests for ref in ledgers.owners(request.movement))
+    tx.load(*map(ledgers.ledger_of, requests), *owners)
     for request in requests:
         with unless_unreadable():
             _file_one(tx, request, gate.now())
@@ -66,4 +67,5 @@ def _file_one(tx: Transaction, request: Request, now: int) -> None:
         ledgers.keep_window_open(tx, request, was, request.changed_at)
     if request.hold or request.status is not Status.DENIED:
         ledgers.file(tx, request, now)
+        ledgers.note_owners(tx, request.movement)
         ledgers.mark_reviewed(tx, request, until=request.changed_at)

@@ -337,3 +337,25 @@ def test_a_refund_is_not_called_the_first_attempt_at_a_cancellation(desk):
     for advice in (held["next_step"], world.request(held["id"])["next_step"]):
         assert "did not cancel the subscription" in advice
         assert "first attempt" not in advice and "it is done" not in advice
+
+
+def test_a_refund_hears_by_webhook_of_an_invoice_item_by_hand(desk):
+    desk.books.add_invoice_item(desk.customer, -desk.amount)
+    desk.world.deliver_events()
+    desk.wait(3)
+
+    assert (reasons(desk.ask("refund")), desk.world.stripe.writes) == (["DUPLICATE_REPEAT"], [])
+
+
+@pytest.mark.parametrize("by_webhook", [True, False])
+def test_a_credit_note_by_hand_and_a_refund_do_not_pass_what_was_paid(desk, by_webhook):
+    invoice = desk.books.add_invoice(desk.customer, 7900)["id"]
+    desk.books.issue_credit_note(invoice, amount=7000, credit_amount=7000)
+    named = {"charge": None, "invoice": invoice}
+    if by_webhook:
+        desk.world.deliver_events()
+        named = {"charge": desk.books.charge_of(invoice)}
+
+    asked = desk.ask("refund", 7900, **named)
+
+    assert (reasons(asked), desk.world.stripe.writes) == (["MORE_THAN_PAID"], [])
