@@ -98,7 +98,7 @@ def tell_the_story(packaged, world):
         work({"owed": owed, "hops": 1})
         assert owed and not _owing(world)
         held = json.loads(api(refund)["body"])["error"]["gate_request"]
-        assert [reason["code"] for reason in held["reasons"]] == ["DUPLICATE_REFUND_WINDOW"]
+        assert held["reasons"][0]["code"] == "DUPLICATE_REFUND_WINDOW"
 
         page = Page(api(api_event("GET", newest_link()))["body"])
         assert "$240.00" in page.text

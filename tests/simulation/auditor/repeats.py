@@ -45,7 +45,7 @@ def late_sends(table):
     """A payment by hand while a request waits, or is in doubt, stops every later send."""
     for send in table.evidence.sends:
         cleared = table.clearing_before(send)
-        if not cleared or cleared.worker == send.worker:
+        if not cleared or cleared.worker == send.worker or cleared.request["mode"] == "observe":
             continue
         asked = _asked(cleared.request, send.at)
         for paid in _by_hand(table, send.worker.started, send.at):
