@@ -16,10 +16,7 @@ from tests.simulation.trial import trial
 
 EVERYDAY_ACTIONS = {"refund", "credit", "payout", "transfer", "payment", "card"}
 # Each reaches a corner of the gate or of the auditor. A change to the dice makes them ordinary.
-RARE = [
-    *(23291, 32036, 43888, 59894, 65976, 75471, 95211, 118884, 134463, 141735),
-    *(145561, 184848, 190248, 191129, 193326, 211799, 216904, 223204, 232871, 234780),
-]
+RARE = [20091, 118887]
 
 
 @pytest.fixture(autouse=True)

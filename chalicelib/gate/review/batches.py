@@ -82,8 +82,8 @@ def stop_batch(gate: Gate, batch_id: str, why: str, by: Actor = GATE) -> None:
 
 def work_on(gate: Gate, batch_id: str, seconds: float = math.inf) -> None:
     """Workers take turns, whatever batch they have, so that together they keep Stripe's pace."""
-    batch = find_batch(gate, batch_id)
-    if batch.due_at > gate.now():
+    # Another sweep may just have forgotten it.
+    if (batch := read_batch(gate, batch_id)) is None or batch.due_at > gate.now():
         return
     if batch.over:
         gate.transact(lambda tx: _forget(tx, batch_id))
