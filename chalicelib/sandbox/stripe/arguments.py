@@ -19,6 +19,7 @@ _INTEGERS = _POSITIVE | {
     "balance",
     "credit_amount",
     "effective_at",
+    "end",
     "expires_at",
     "interval_count",
     "out_of_band_amount",
@@ -26,6 +27,7 @@ _INTEGERS = _POSITIVE | {
     "quantity",
     "redeem_by",
     "refund_amount",
+    "start",
     "unit_amount",
 }
 _FLAGS = {
@@ -34,6 +36,7 @@ _FLAGS = {
     "cancel_now",
     "capture",
     "confirm",
+    "discountable",
     "invoice_now",
     "off_session",
     "prorate",
@@ -60,7 +63,8 @@ def _value(name: str, given: Object | str) -> Any:
     if name == "metadata":
         return given
     if name in _LISTS:
-        return [_value("", item) for item in given.values()] if isinstance(given, dict) else []
+        items = given if isinstance(given, dict) else {}
+        return [_value("", items[place]) for place in sorted(items, key=int)]
     if isinstance(given, dict):
         return {inner: _value(inner, value) for inner, value in given.items()}
     if name in _FLAGS:

@@ -46,6 +46,11 @@ class Cancellations(Subscriptions):
                 "A canceled subscription can only update its cancellation_details and metadata."
             )
             raise RefusalError(400, message)
+        if found["schedule"] and changes.keys() & {"cancel_at", "cancel_at_period_end"}:
+            message = (
+                f"The subscription is managed by the subscription schedule `{found['schedule']}`."
+            )
+            raise RefusalError(400, message)
         behavior, ends = self._behavior(found, changes), self._ends_at(found, changes)
         details = _explained(changes.get("cancellation_details"))
         discounts = [self._discount_for(found, asked) for asked in changes.get("discounts", ())]
@@ -65,7 +70,10 @@ class Cancellations(Subscriptions):
         return found
 
     def preview_invoice(
-        self, subscription: str | None = None, subscription_details: Object | None = None
+        self,
+        subscription: str | None = None,
+        subscription_details: Object | None = None,
+        discounts: list[Object] | None = None,
     ) -> Object:
         """The subscription's next invoice, which has the customer's pending items too."""
         if subscription is None:
@@ -84,6 +92,12 @@ class Cancellations(Subscriptions):
         lines = [self._line_for(item) for item in items]
         if ends is None or ends > item_of(found)["current_period_end"]:
             lines.append(self._next_period_line(found, ends))
+        elif not (lines or changes):
+            message = f"No upcoming invoices for customer: {found['customer']}"
+            raise RefusalError(404, message, code="invoice_upcoming_none")
+        asked = [self._discount_for(found, each) for each in discounts or ()]
+        applying = self._discounts_on(found) if discounts is None else asked
+        self._apply_discounts(applying, lines, item_of(found)["current_period_end"])
         fields = {
             "id": f"upcoming_{self._new_id('invoice')}",
             "parent": under(found),
@@ -123,7 +137,7 @@ class Cancellations(Subscriptions):
         if behavior != "none" and ends != subscription["cancel_at"]:
             self._prorate(subscription, ends)
         if behavior == "always_invoice" and (items := self._pending_for(subscription)):
-            self._collect_invoice(self._bill(subscription, items, [], "subscription_update"))
+            self._collect_invoice(self._bill(subscription, items, "subscription_update"))
         subscription.update(cancel_at=ends, canceled_at=int(self.now()) if ends else None)
         subscription["cancellation_details"]["reason"] = "cancellation_requested" if ends else None
 

@@ -71,18 +71,25 @@ class Coupons(Objects):
                 offer[usable] = offer["times_redeemed"] != offer["max_redemptions"]
         self._announce("customer.discount.created", self._keep(discount))
 
-    def _discount_amounts(self, discounts: list[str], amount: int, at: int) -> list[Object]:
-        """Each discount that still runs takes its part of what those before it left."""
-        taken = []
-        for discount in (self.objects[each] for each in discounts):
-            if discount["end"] is None or at < discount["end"]:
-                coupon = self._coupon_of(discount["id"])
-                off = min(
-                    coupon["amount_off"] or round(amount * coupon["percent_off"] / 100), amount
+    def _apply_discounts(self, discounts: list[Object], lines: list[Object], at: int) -> list[str]:
+        """Each that still runs takes its part of what those before it left. Returns their ids."""
+        running = [each for each in discounts if each["end"] is None or at < each["end"]]
+        left = {line["id"]: line["amount"] for line in lines if line["discountable"]}
+        for discount in running:
+            coupon = self.objects[discount["source"]["coupon"]]
+            to_give = coupon["amount_off"]
+            # The plan's own line is the last.
+            for line in reversed([line for line in lines if line["id"] in left]):
+                owed = max(left[line["id"]], 0)
+                off = (
+                    round(owed * coupon["percent_off"] / 100)
+                    if to_give is None
+                    else min(to_give, owed)
                 )
-                taken.append({"discount": discount["id"], "amount": off})
-                amount -= off
-        return taken
+                line["discount_amounts"].append({"discount": discount["id"], "amount": off})
+                left[line["id"]] -= off
+                to_give = to_give and to_give - off
+        return [discount["id"] for discount in running]
 
     def _coupon_of(self, discount: str) -> Object:
         return self.objects[self.objects[discount]["source"]["coupon"]]

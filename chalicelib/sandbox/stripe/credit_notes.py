@@ -143,7 +143,7 @@ class CreditNotes(Invoices):
         amount = line.get(
             "amount", original["amount"] * line.get("quantity", 0) // original["quantity"]
         )
-        if amount > original["amount"]:
+        if not min(original["amount"], 0) <= amount <= max(original["amount"], 0):
             raise RefusalError(400, "That is more than the invoice's line.", param="lines")
         return int(amount)
 

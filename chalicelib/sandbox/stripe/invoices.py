@@ -55,6 +55,8 @@ class Invoices(Payments):
             raise parameters.exclusive("amount", "quantity", "unit_amount_decimal")
         if amount is None:
             amount = times(unit_amount_decimal, fields.get("quantity", 1), "amount")
+        if "period" in fields and fields["period"]["end"] < fields["period"]["start"]:
+            raise RefusalError(400, "The period must not end before it starts.", param="period")
         if subscription:
             fields["parent"] = under(self.find("subscription", subscription))
         draft = self._in_status(fields["invoice"], "draft") if "invoice" in fields else None
@@ -131,7 +133,8 @@ class Invoices(Payments):
 
     def _add_item(self, fields: Object) -> Object:
         now = int(self.now())
-        dated = {"date": now, "period": {"start": now, "end": now}}
+        usual = fields["amount"] > 0 and not fields.get("proration")
+        dated = {"date": now, "period": {"start": now, "end": now}, "discountable": usual}
         item = self._keep(self._new_undated("invoiceitem", dated | fields))
         self._announce("invoiceitem.created", item)
         return item
@@ -146,6 +149,7 @@ class Invoices(Payments):
         if credited := item.get("proration_details", {}).get("credited_items"):
             details["proration_details"] = {"credited_items": credited["invoice_line_item_details"]}
         same = {name: item[name] for name in ("amount", "currency", "description", "period")}
+        same["discountable"] = item.get("discountable", False)
         return self._new_undated("line_item", same | {"parent": line_parent(kind, details)})
 
     def _new_invoice(
@@ -208,6 +212,8 @@ class Invoices(Payments):
 
     def _move(self, made: Object, status: str, transition: str) -> None:
         made["status"] = status
+        if "auto_advance" in made and status != "open":
+            made["auto_advance"] = False
         made["status_transitions"][transition] = int(self.now())
 
 

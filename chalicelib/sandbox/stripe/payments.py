@@ -53,6 +53,11 @@ class Payments(Objects):
     def add_customer(self, **fields: Any) -> Object:
         return self._add("customer", fields)
 
+    def add_cardholder(self, **fields: Any) -> Object:
+        """A customer with a default payment method."""
+        settings = {"default_payment_method": "pm_card_visa"}
+        return self.add_customer(invoice_settings=settings, **fields)
+
     def living_customer(self, customer: str) -> Object:
         found = self.find("customer", customer)
         if "deleted" in found:
@@ -161,6 +166,8 @@ class Payments(Objects):
         off_session: bool = False,
         **fields: Any,
     ) -> Object:
+        if confirm and "payment_method" not in fields:
+            fields["payment_method"] = self._legacy_source(fields.get("customer"))
         intent = self._add_intent(amount, currency, fields)
         method = self._same_as.get(intent["payment_method"], intent["payment_method"])
         if not confirm:
@@ -181,6 +188,16 @@ class Payments(Objects):
         if method == DISPUTED_CARD:
             self.dispute(intent["latest_charge"])
         return intent
+
+    def _legacy_source(self, customer: str | None) -> str:
+        """Stripe falls back to no saved PaymentMethod, not even the customer's default."""
+        if source := customer and self.living_customer(customer)["default_source"]:
+            return str(source)
+        raise RefusalError(
+            400,
+            "You cannot confirm this PaymentIntent because it's missing a payment method.",
+            code="payment_intent_unexpected_state",
+        )
 
     def cancel(self, payment_intent: str, cancellation_reason: str | None = None) -> Object:
         intent = self.find("payment_intent", payment_intent)

@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+from urllib.parse import unquote
 
 from chalicelib.sandbox.stripe import parameters
 from chalicelib.sandbox.stripe.arguments import arguments
@@ -72,7 +73,7 @@ def _addressed(books: Books, path: str) -> tuple[str, str | None, Object]:
         kind, field = _CHILDREN[match[1], match[3]]
         return kind, match[4], {field: books.find(COLLECTIONS[match[1]], match[2])["id"]}
     if match := _PATH.fullmatch(path):
-        return COLLECTIONS[match[1]], match[2], {}
+        return COLLECTIONS[match[1]], match[2] and unquote(match[2]), {}
     raise unrecognized("GET", path)
 
 

@@ -96,21 +96,23 @@ class Subscriptions(Invoices, Coupons):
 
     def _end(self, subscription: Object, at: int, invoice_now: bool) -> None:
         if invoice_now and (items := self._pending_for(subscription)):
-            self._collect_invoice(self._bill(subscription, items, [], "subscription_update"))
+            self._collect_invoice(self._bill(subscription, items, "subscription_update"))
         subscription.update(status="canceled", ended_at=at)
         del self._running[subscription["id"]]
+        for owed in self.all("invoice", customer=subscription["customer"], status="open"):
+            owed["auto_advance"] = False
         self._announce("customer.subscription.deleted", subscription)
 
     def _start_period(self, subscription: Object, items: list[Object], reason: str) -> Object:
         line = self._next_period_line(subscription, subscription["cancel_at"])
         start, end = line["period"]["start"], line["period"]["end"]
         item_of(subscription).update(current_period_start=start, current_period_end=end)
-        taken = line["discount_amounts"]
-        net = line["amount"] - sum(discount["amount"] for discount in taken)
+        lines = [*map(self._line_for, items), line]
+        applied = self._apply_discounts(self._discounts_on(subscription), lines, start)
+        net = line["amount"] - sum(discount["amount"] for discount in line["discount_amounts"])
         paid = self._running[subscription["id"]] = Paid(net / (end - start), end)
-        applied = [discount["discount"] for discount in taken]
         subscription["discounts"] = [d for d in applied if self._coupon_of(d)["duration"] != "once"]
-        invoice = self._bill(subscription, items, [line], reason)
+        invoice = self._bill(subscription, items, reason, lines)
         paid.invoice = invoice["id"]
         return invoice
 
@@ -122,7 +124,9 @@ class Subscriptions(Invoices, Coupons):
             subscription["billing_cycle_anchor"], start, every["interval"], every["interval_count"]
         )
         end = min(whole, cancel_at or whole)
-        amount = item["price"]["unit_amount"] * item["quantity"] * (end - start) // (whole - start)
+        # A price by tiers has none, and the stand-in bills nothing for it.
+        each = item["price"]["unit_amount"] or 0
+        amount = each * item["quantity"] * (end - start) // (whole - start)
         details = {
             "subscription": subscription["id"],
             "subscription_item": item["id"],
@@ -134,10 +138,13 @@ class Subscriptions(Invoices, Coupons):
             "currency": subscription["currency"],
             "quantity": item["quantity"],
             "period": {"start": start, "end": end},
-            "discount_amounts": self._discount_amounts(subscription["discounts"], amount, start),
+            "discountable": True,
             "parent": line_parent("subscription_item_details", details),
         }
         return self._new_undated("line_item", fields)
+
+    def _discounts_on(self, subscription: Object) -> list[Object]:
+        return [self.objects[each] for each in subscription["discounts"]]
 
     def _pending_for(self, subscription: Object) -> list[Object]:
         return [
@@ -148,9 +155,13 @@ class Subscriptions(Invoices, Coupons):
         ]
 
     def _bill(
-        self, subscription: Object, items: list[Object], lines: list[Object], reason: str
+        self,
+        subscription: Object,
+        items: list[Object],
+        reason: str,
+        lines: list[Object] | None = None,
     ) -> Object:
-        lines = [self._line_for(item) for item in items] + lines
+        lines = lines or [self._line_for(item) for item in items]
         fields = {"parent": under(subscription), "billing_reason": reason}
         invoice = self._add_invoice(
             subscription["customer"], subscription["currency"], lines, fields

@@ -76,7 +76,7 @@ def _attach(books: Books, payment_method: str, customer: str = "") -> Object:
     return card
 
 
-_CUSTOMER = "name email description balance"
+_CUSTOMER = "name email description balance invoice_settings"
 _REFUND = "amount reason reverse_transfer refund_application_fee"
 _WRITES = {
     "POST /v1/refunds": Write("RefundCreate", Books.refund, f"charge payment_intent {_REFUND}"),
@@ -134,7 +134,8 @@ _WRITES = {
     "POST /v1/invoiceitems": Write(
         "InvoiceItemCreate",
         Books.add_invoice_item,
-        "customer amount currency description invoice subscription quantity unit_amount_decimal",
+        "customer amount currency description discountable invoice period subscription quantity "
+        "unit_amount_decimal",
         signed=True,
     ),
     "POST /v1/invoices": Write(
@@ -143,7 +144,7 @@ _WRITES = {
         "customer currency description pending_invoice_items_behavior",
     ),
     "POST /v1/invoices/create_preview": Write(
-        "InvoiceCreatePreview", Books.preview_invoice, "subscription subscription_details"
+        "InvoiceCreatePreview", Books.preview_invoice, "discounts subscription subscription_details"
     ),
     "POST /v1/invoices/([^/]+)/finalize": Write("InvoiceFinalizeInvoice", Books.finalize_invoice),
     "POST /v1/invoices/([^/]+)/pay": Write("InvoicePay", Books.pay_invoice),
