@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,10 +21,12 @@ from chalicelib.adapters.wakes import Wakes
 from chalicelib.adapters.webhooks import HttpWebhooks
 from chalicelib.adapters.worker_lambda import WorkerLambda, worker_beside
 from chalicelib.domain.errors import InvalidInputError
+from chalicelib.domain.identity.webhooks import is_local
+from chalicelib.domain.stripe.keys import mode_of
 from chalicelib.domain.stripe.objects import STRIPE_URL
 from chalicelib.domain.text import quoted
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.ports import Owed
+from chalicelib.gate.core.ports import Owed, Secrets, UnavailableError
 from chalicelib.gate.core.records import HEARTBEAT
 from chalicelib.gate.core.timing import Timing
 from chalicelib.policy.library import Library
@@ -58,7 +60,7 @@ class Config:
         return cls(
             name=os.environ.get("PAYONCE_NAME") or DEFAULT_NAME,
             aws=Aws(endpoint=os.environ.get("AWS_ENDPOINT_URL")),
-            stripe_url=os.environ.get("PAYONCE_STRIPE_URL", STRIPE_URL),
+            stripe_url=os.environ.get("PAYONCE_STRIPE_URL") or STRIPE_URL,
             slack_url=os.environ.get("PAYONCE_SLACK_URL", SLACK_URL),
             policies=Path(policies) if policies else None,
             timing=Timing(_seconds(timeout)) if timeout else Timing(),
@@ -92,16 +94,47 @@ def wakes_of(config: Config, gate: Gate) -> Wakes:
 def build_gate(config: Config, policies: Library | None = None) -> Gate:
     """Reads and checks the policies, unless it is given some, and calls no service."""
     secrets = SecretStore(config.aws, config.name)
+    for_slack: Callable[[], Secrets] = secrets
+    if config.slack_url != SLACK_URL:
+        for_slack = _if_a_rehearsal(config, "PAYONCE_SLACK_URL", config.slack_url, secrets)
     return Gate(
         store=DynamoStore(config.aws, config.table or config.name),
-        stripe=StripeApi(config.stripe_url, secrets),
+        stripe=stripe_with(config, secrets),
         mailer=SesMailer(config.aws),
         topic=SnsTopic(config.aws, lambda: secrets.arn_beside("sns", config.name)),
-        slack=SlackApi(config.slack_url, secrets) if config.slack_url else None,
+        slack=SlackApi(config.slack_url, for_slack) if config.slack_url else None,
         webhooks=HttpWebhooks(),
         secrets=secrets,
         clock=SystemClock(),
         random=SystemRandom(),
         policies=load_policies(config.policies) if policies is None else policies,
         timing=config.timing,
+        checked_keys=set(),
     )
+
+
+def stripe_with(config: Config, secrets: Callable[[], Secrets]) -> StripeApi:
+    if config.stripe_url.rstrip("/") != STRIPE_URL:
+        secrets = _if_a_rehearsal(config, "PAYONCE_STRIPE_URL", config.stripe_url, secrets)
+    return StripeApi(config.stripe_url, secrets)
+
+
+def _if_a_rehearsal(
+    config: Config, variable: str, url: str, secrets: Callable[[], Secrets]
+) -> Callable[[], Secrets]:
+    """`payonce dev` has people export a stand-in's address, and they forget it.
+
+    This refuses only when a secret is wanted, so that a leftover cannot block a freeze.
+    """
+
+    def guarded() -> Secrets:
+        stored = secrets()
+        live = variable == "PAYONCE_STRIPE_URL" and mode_of(stored.stripe_key) == "live"
+        if live or not (config.aws.endpoint and is_local(url)):
+            raise UnavailableError(
+                f"{variable} is set, and nothing was sent there: it is only for a stand-in on this "
+                f"machine, with emulated AWS and no live key. Run: unset {variable}"
+            )
+        return stored
+
+    return guarded

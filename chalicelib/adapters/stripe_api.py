@@ -5,9 +5,10 @@ Stripe's library would encode the parameters anew, take any that is named `api_k
 """
 
 import json
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -19,12 +20,19 @@ from chalicelib.gate.core.ports import RawCall, RawReply, Secrets
 
 # Kept open for the threads that call at once. Any more make their own, and do not wait.
 _CONNECTIONS = 64
+# Lambda drops an idle connection without a word. A read can be tried again, but a write that is
+# put on a dead one has an unknown outcome, so it takes only one that has just been answered on.
+_READ_IDLE_SECONDS = 60
+_WRITE_IDLE_SECONDS = 1
 
 
 class StripeApi:
     def __init__(self, base_url: str, secrets: Callable[[], Secrets]) -> None:
         self._base = urlsplit(base_url.rstrip("/"))
         self._secrets = secrets
+        self._pool: urllib3.HTTPConnectionPool | None = None
+        # By the wall clock, since another may stand still while a Lambda is frozen.
+        self._active_at = 0.0
 
     def send(
         self, call: StripeCall, *, timeout_seconds: float, idempotency_key: str | None = None
@@ -53,7 +61,7 @@ class StripeApi:
         headers = {"Authorization": f"Bearer {self._secrets().stripe_key}", **call.headers}
         try:
             # A retry or a redirect would be a second send that the gate knew nothing about.
-            reply = self._pool.urlopen(
+            reply = self._pool_for(call).urlopen(
                 call.method,
                 self._base.path + call.target,
                 call.body or (None if call.method in ("GET", "HEAD") else b""),
@@ -64,6 +72,7 @@ class StripeApi:
             )
         except (urllib3.exceptions.HTTPError, OSError, ValueError):
             return None
+        self._active_at = time.time()
         parsed = _reply(reply.data, reply.status, reply.headers)
         return RawReply(reply.status, reply.headers, reply.data, parsed)
 
@@ -78,8 +87,13 @@ class StripeApi:
                 return True
         return False
 
-    @cached_property
-    def _pool(self) -> urllib3.HTTPConnectionPool:
+    def _pool_for(self, call: RawCall) -> urllib3.HTTPConnectionPool:
+        longest = _READ_IDLE_SECONDS if call.method == "GET" else _WRITE_IDLE_SECONDS
+        if self._pool is None or time.time() - self._active_at > longest:
+            self._pool, self._active_at = self._new_pool(), time.time()
+        return self._pool
+
+    def _new_pool(self) -> urllib3.HTTPConnectionPool:
         """Through the environment's proxy, unless it is plain HTTP, which would show it the key."""
         base, proxies = self._base, getproxies()
         named = proxies.get("https") or proxies.get("all")

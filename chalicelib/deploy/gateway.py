@@ -2,12 +2,12 @@
 
 import json
 import re
-from urllib.parse import urlsplit
 
 from botocore.exceptions import ClientError
 
 from chalicelib.adapters.aws import Aws, calling, error_code
 from chalicelib.domain.errors import InvalidInputError
+from chalicelib.domain.identity.webhooks import is_local
 from chalicelib.domain.text import quoted
 from chalicelib.serverless import GATEWAY_ERRORS
 
@@ -24,10 +24,6 @@ def check_public_url(text: str) -> str:
             "like https://gate.example.com."
         )
     return match[1].removesuffix(":443")
-
-
-def is_local(url: str) -> bool:
-    return urlsplit(url).hostname in ("127.0.0.1", "localhost")
 
 
 def api_id_in(url: str) -> str | None:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from chalicelib.adapters.policy_files import load_policies
 from chalicelib.adapters.secrets import SecretStore
-from chalicelib.deploy.gateway import is_local
 from chalicelib.deploy.project import Project
 from chalicelib.deploy.stage import Stage
+from chalicelib.domain.identity.webhooks import is_local
 from chalicelib.gate.core.state import Settings
 from chalicelib.gate.query.overview import all_reviewers, current_settings
 from chalicelib.policy.library import Library
@@ -17,7 +17,7 @@ class Site:
     def __init__(self, project: Project, stage: Stage, config: Config) -> None:
         self.project = project
         self.stage = stage
-        self.aws = config.aws
+        self.config, self.aws = config, config.aws
         self.emulated = is_local(config.aws.endpoint or "")
         # PAYONCE_NAME names another gate, on which the commands that have no --stage would act.
         self.elsewhere = config.name != stage.name

@@ -116,7 +116,9 @@ class Total:
 class Rates:
     """A team's own fixed rates. Every conversion is rounded against the agent."""
 
-    def __init__(self, per_major_unit: Mapping[str, str]) -> None:
+    def __init__(
+        self, per_major_unit: Mapping[str, str | int | Fraction], stated: "Rates | None" = None
+    ) -> None:
         worth = {
             currency: Fraction(rate) / 10 ** _decimals(currency)
             for currency, rate in per_major_unit.items()
@@ -124,6 +126,21 @@ class Rates:
         # As whole numbers, since a shadow review converts for each of a million outflows.
         scale = math.lcm(*(each.denominator for each in worth.values()))
         self._worth = {currency: int(each * scale) for currency, each in worth.items()}
+        # Those that the team wrote down. Any others only ever count against the agent.
+        self._stated = self if stated is None else stated
+
+    def with_equals(self, amounts: Mapping[str, int]) -> "Rates":
+        """These rates, and for each other currency of `amounts` the one that makes all equal."""
+        others = {name: n for name, n in amounts.items() if n and name not in self}
+        # With none in common, the two sets of currencies could not be added up.
+        worth = min(filter(None, self._worth_of(amounts)), default=0) if self._worth else 1
+        if not worth or len(self._worth) + len(others) < 2:
+            return self
+        each = {**self._worth, **{name: Fraction(worth, n) for name, n in others.items()}}
+        return Rates({name: rate * 10 ** _decimals(name) for name, rate in each.items()}, self)
+
+    def __bool__(self) -> bool:
+        return bool(self._worth)
 
     def __contains__(self, currency: str) -> bool:
         return currency in self._worth
@@ -137,7 +154,7 @@ class Rates:
     def at_least(self, amounts: Mapping[str, int], currency: str) -> int:
         """`total`, for a sum that gives the agent more room the larger it is."""
         negated = {name: -amount for name, amount in amounts.items()}
-        return min(-self.total(negated, currency), _MAX_LIMIT)
+        return min(-self._stated.total(negated, currency), _MAX_LIMIT)
 
     def limit(self, amounts: Mapping[str, int]) -> dict[str, int]:
         """A limit, with each currency that it lacks at the least of its figures."""

@@ -6,10 +6,11 @@ from difflib import get_close_matches
 from chalicelib.domain.actions.call import Call
 from chalicelib.domain.documents import Json
 from chalicelib.domain.errors import did_you_mean
+from chalicelib.policy.budgets import Budget
 from chalicelib.policy.call_advice import call_warnings
 from chalicelib.policy.facts import LIMITS, is_money
-from chalicelib.policy.library import Loaded
-from chalicelib.policy.policy import Policy
+from chalicelib.policy.library import DEFAULT, Loaded
+from chalicelib.policy.policy import LINK_LIMIT, Policy
 from chalicelib.policy.problems import Problem
 from chalicelib.policy.typecheck import fact_in
 
@@ -18,14 +19,15 @@ _Warning = tuple[str, str]
 
 
 def warnings_about(loaded: Loaded) -> list[Problem]:
+    is_default = f"/{loaded.file}".endswith(f"/{DEFAULT}.json")
     warnings = [
         *_unguarded_duplicates(loaded.policy),
         *call_warnings(loaded.policy),
         *_rules_on_a_calls_amount(loaded),
         *_idle_limits(loaded),
-        *_missing_currencies(loaded.policy),
-        *_idle_rules(loaded),
-        *_idle_budgets(loaded),
+        *_missing_currencies(loaded),
+        # That one also has rules for the actions that those which extend it permit.
+        *(() if is_default else (*_idle_rules(loaded), *_idle_budgets(loaded))),
         *_near_misses(loaded),
         *_major_units(loaded),
     ]
@@ -60,29 +62,32 @@ def _rules_on_a_calls_amount(loaded: Loaded) -> Iterator[_Warning]:
 
 def _idle_limits(loaded: Loaded) -> Iterator[_Warning]:
     """Misspelling an inherited limit makes a new one, and leaves the old amount in force."""
-    read = _limits_read(loaded.policy)
+    read = _limits_read(loaded.policy) | {LINK_LIMIT}
     for name in loaded.own.limits:
         if name not in read:
             yield f"limits.{name}", f"No rule reads this limit.{did_you_mean(name, sorted(read))}"
 
 
-def _missing_currencies(policy: Policy) -> Iterator[_Warning]:
-    limits: dict[str, set[str]] = {name: set() for rule in policy.rules for name in rule.limits}
-    for name, currency in policy.limits:
-        limits.get(name, set()).add(currency)
-    for name, currencies in limits.items():
-        if missing := ", ".join(sorted(set().union(*limits.values()) - currencies)):
-            consequence = "Requests in them that need it are held with CURRENCY_WITHOUT_LIMIT."
-            # With rates, the currencies that have none are the ones that the team does not use.
-            if not (policy.file.rates and policy.file.rates.keys() <= currencies):
-                yield name, f"It lacks currencies that others have: {missing}. {consequence}"
+def _missing_currencies(loaded: Loaded) -> Iterator[_Warning]:
+    """Those that the policy itself names are the ones that the team uses."""
+    policy, own = loaded.policy, loaded.own
+    stated = (*own.limits.values(), *(budget.max or {} for budget in own.budgets.values()))
+    used = {*policy.file.rates}.union(*stated)
+    readers = {name: rule for rule in policy.rules for name in rule.limits}
+    for name, rule in readers.items():
+        if missing := ", ".join(sorted(c for c in used if (name, c) not in policy.limits)):
+            fate = "denied" if rule.denies_without_a_figure else "held with CURRENCY_WITHOUT_LIMIT"
+            consequence = f"Requests in them that need it are {fate}."
+            yield name, f"It lacks currencies that others have: {missing}. {consequence}"
 
 
 def _idle_budgets(loaded: Loaded) -> Iterator[_Warning]:
     file = loaded.policy.file
-    for budget in (b for b in loaded.policy.budgets if b.code in loaded.own.budgets):
+    for budget in (
+        Budget(c, spec, file) for c, spec in file.budgets.items() if c in loaded.own.budgets
+    ):
         place, per = f"budgets.{budget.code}", budget.spec.per
-        kinds = [action.kind for action in file.permitted if budget.window.counts(action)]
+        kinds = [action.kind for action in file.permitted if budget.window.may_count(action)]
         if not kinds:
             yield place, "It never applies: the policy permits none of its actions."
         elif per == "payee" and not any(kind.has_payee for kind in kinds):
@@ -104,7 +109,7 @@ def _idle_rules(loaded: Loaded) -> Iterator[_Warning]:
         place, rule = f"rule {spec.code}", compiled.get(spec.code)
         if rule is None and spec.code in inherited:
             yield place, "It is also under `disable`, which drops it. To replace, do not disable."
-        elif rule and not rule.actions:
+        elif rule and not (rule.actions or rule.judges_a_notes_refund):
             why = "the policy permits none of its actions"
             if rule.limits and spec.actions == [Call.name]:
                 why = "it reads a limit, and a call has no amount"

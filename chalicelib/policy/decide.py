@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 from chalicelib.domain.actions import ActionName
 from chalicelib.domain.actions.call import Call
+from chalicelib.domain.actions.credit_note import CreditNote
+from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.requests.verdict import Code, Decision, FactValue, Quorum, Reason, Verdict
 from chalicelib.domain.text import quoted
 from chalicelib.domain.windows.usage import MAX_LIKE_HOLDS, MAX_OPEN_HOLDS
 from chalicelib.policy.condition import Conditions
-from chalicelib.policy.facts import PRICED_FACTS, Facts
-from chalicelib.policy.policy import Policy
+from chalicelib.policy.facts import PRICED_FACTS, Facts, budget_fact
+from chalicelib.policy.policy import Policy, Rule
 
 _TOO_MANY_HOLDS = Reason(
     Code.TOO_MANY_HOLDS,
@@ -49,8 +52,13 @@ _FROM_STRIPE = {
 def decide(policy: Policy, facts: Facts) -> Verdict:
     rule_set = _rule_set(policy, facts["action"], facts["currency"])
     seen = {**facts, **rule_set.limits}
-    counting = rule_set.budget_facts and rule_set.budget_facts.difference(facts)
-    reasons, further = _from_rules(rule_set, rule_set.conditions.hold(seen), counting)
+    reasons, further = rule_set.judge(seen)
+    if refund := as_a_refund(facts):
+        of_refunds = _rule_set(policy, refund["action"], refund["currency"], of_a_note=True)
+        seen |= of_refunds.limits
+        more, more_further = of_refunds.judge({**refund, **of_refunds.limits})
+        reasons = tuple(sorted((*reasons, *_news(more, reasons)), key=_gravest_first))
+        further += more_further
     if built_in := _built_in(policy, rule_set.action, facts):
         reasons = tuple(sorted((*built_in, *reasons), key=_gravest_first))
     if facts.get("unpriced") and rule_set.action.kind.opt_in:
@@ -65,12 +73,34 @@ def decide(policy: Policy, facts: Facts) -> Verdict:
     return Verdict(reasons, seen, policy.digest, further=further)
 
 
+def as_a_refund(facts: Facts) -> Facts | None:
+    """The refund that a credit note makes, as the rules about refunds see it."""
+    refunded = facts.get("refund_amount") if facts["action"] == CreditNote.name else 0
+    return {**facts, "action": str(Refund.name), "amount": refunded} if refunded else None
+
+
+def _news(more: tuple[Reason, ...], given: tuple[Reason, ...]) -> Iterator[Reason]:
+    """A note that is held as a duplicate need not be held as a duplicate refund too."""
+    duplicates = {(reason.outcome, reason.quorum) for reason in given if reason.duplicate}
+    for reason in more:
+        if not (
+            reason in given or (reason.duplicate and (reason.outcome, reason.quorum) in duplicates)
+        ):
+            yield reason
+
+
 class _RuleSet:
     """What a policy asks of one action in one currency. A replay asks it a million times."""
 
-    def __init__(self, policy: Policy, action: FactValue, currency: FactValue) -> None:
+    def __init__(
+        self, policy: Policy, action: FactValue, currency: FactValue, *, of_a_note: bool = False
+    ) -> None:
         self.action, self.currency = ActionName.of(action), str(currency)
-        rules = [rule for rule in policy.rules if self.action in rule.actions]
+        rules = [
+            rule
+            for rule in policy.rules
+            if (rule.judges_a_notes_refund if of_a_note else self.action in rule.actions)
+        ]
         self.limits = {
             name: policy.limits[name, self.currency]
             for rule in rules
@@ -81,6 +111,17 @@ class _RuleSet:
         self.rules = [rule for rule in rules if {*rule.limits} <= {*self.limits}]
         self.conditions = Conditions([rule.condition for rule in self.rules])
         self.budget_facts = frozenset(name for rule in self.rules for name in rule.budget_facts)
+
+    def judge(self, facts: Facts) -> tuple[tuple[Reason, ...], tuple[Reason, ...]]:
+        counting = self.budget_facts and self.budget_facts.difference(facts)
+        passed = [rule.reason.code for rule in self.unlimited if is_past_any_figure(rule, facts)]
+        return _from_rules(self, self.conditions.hold(facts), counting, tuple(passed))
+
+
+def is_past_any_figure(rule: Rule, facts: Facts) -> bool:
+    """For a rule with no limit in this currency: whether it is a budget that denies anyway."""
+    applies = budget_fact(rule.reason.code, "applies")
+    return rule.denies_without_a_figure and bool(facts.get(applies) and facts["amount"])
 
 
 _rule_set = lru_cache(maxsize=256)(_RuleSet)
@@ -140,7 +181,10 @@ def _from_listing(policy: Policy, call: str) -> Iterator[Reason]:
 
 @lru_cache(maxsize=1024)
 def _from_rules(
-    rule_set: _RuleSet, fired: tuple[bool | None, ...], counting: frozenset[str]
+    rule_set: _RuleSet,
+    fired: tuple[bool | None, ...],
+    counting: frozenset[str],
+    passed: tuple[str, ...],
 ) -> tuple[tuple[Reason, ...], tuple[Reason, ...]]:
     """A rule that cannot be evaluated holds the request, for the people whom the rule names.
 
@@ -149,7 +193,11 @@ def _from_rules(
     reasons, further = [], []
     doubts: dict[Code, list[Reason]] = defaultdict(list)
     for rule in rule_set.unlimited:
-        doubts[Code.CURRENCY_WITHOUT_LIMIT].append(rule.reason)
+        if rule.reason.code in passed:
+            message = f"This budget allows nothing in {rule_set.currency.upper()}."
+            reasons.append(replace(rule.reason, message=message))
+        else:
+            doubts[Code.CURRENCY_WITHOUT_LIMIT].append(rule.reason)
     for rule, answer in zip(rule_set.rules, fired, strict=True):
         if answer is None:
             uncounted = counting & rule.budget_facts

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from chalicelib.domain.actions import ActionName
 from chalicelib.domain.requests.verdict import FactValue, Verdict
-from chalicelib.policy.decide import decide
+from chalicelib.policy.decide import as_a_refund, decide, is_past_any_figure
 from chalicelib.policy.facts import WEEKDAYS, Facts, is_limit
 from chalicelib.policy.policy import Policy, Rule
 
@@ -94,12 +94,16 @@ def explain_draft(
 
 def _rules_for(policy: Policy, facts: Facts) -> list[Rule]:
     action = ActionName.of(facts["action"])
-    return [rule for rule in policy.rules if action in rule.actions]
+    refunds = as_a_refund(facts) is not None
+    return [r for r in policy.rules if action in r.actions or (refunds and r.bears_on(action))]
 
 
 def _step(rule: Rule, facts: Facts) -> Step:
+    if rule.judges_a_notes_refund and (refund := as_a_refund(facts)):
+        on_the_whole = facts["action"] in rule.actions and rule.condition.holds(facts) is not False
+        facts = facts if on_the_whole else refund
     if any(name not in facts for name in rule.limits):
-        result = Result.NO_LIMIT
+        result = Result.DENY if is_past_any_figure(rule, facts) else Result.NO_LIMIT
     elif rule.budget_facts - facts.keys():
         result = Result.NOT_COUNTED
     elif (fired := rule.condition.holds(facts)) is None:

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from typing import TypeAlias
 
 from chalicelib.domain.actions import ActionName
-from chalicelib.domain.actions.subject import Movement, Split, Subject
+from chalicelib.domain.actions.subject import Movement, Subject
 from chalicelib.domain.ledger.matcher import REPEATS
 from chalicelib.domain.ledger.precedent import Precedent
 from chalicelib.domain.money import Rates, Total
@@ -24,7 +24,7 @@ BUDGETS = "budgets."
 PARAMS = "params."
 CHARGED = "customer.charged"
 # Only an action that declares one of these groups has its facts.
-_GROUPS = ("charge.", "subscription.", PARAMS)
+_GROUPS = ("charge.", "coupon.", "subscription.", PARAMS)
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
@@ -93,6 +93,10 @@ class Fact:
 
 def _own(name: str, *, always: bool = False) -> Fact:
     return Fact(str, lambda s: s.own_facts.get(name, ""), always)
+
+
+def _priced(name: str, kind: type[FactValue]) -> Fact:
+    return Fact(kind, lambda s: s.subject.facts.get(name, kind()))
 
 
 def _flag(name: str) -> Fact:
@@ -170,7 +174,7 @@ FACTS = {
     # Set only when a request that was never sent is held again.
     "price_grew": Fact(bool, lambda s: False, rare=True),
     "unlisted_params": Fact(str, lambda s: ", ".join(s.unlisted_params)[:200], rare=True),
-    "refund_amount": Fact(int, lambda s: (s.movement.split or Split()).refunded, rare=True),
+    "refund_amount": Fact(int, lambda s: s.movement.refunded, rare=True),
     "reverse_transfer": _flag("reverse_transfer"),
     "refund_application_fee": _flag("refund_application_fee"),
     "ticket": Fact(str, lambda s: s.ticket, always=False),
@@ -209,13 +213,16 @@ FACTS = {
     "charge.age_days": Fact(int, lambda s: s.days_since(s.file.charge.created)),
     "charge.dispute_open": Fact(bool, lambda s: s.file.dispute_open),
     "charge.inquiry_open": Fact(bool, lambda s: s.file.inquiry_open),
+    "charge.share_returned": _priced("charge.share_returned", bool),
     "charge.has_transfer": Fact(bool, lambda s: bool(s.file.charge.transfer_data), rare=True),
     "charge.application_fee": Fact(
         int, lambda s: s.file.charge.application_fee_amount or 0, rare=True
     ),
-    "subscription.yearly_value": Fact(
-        int, lambda s: s.subject.facts.get("subscription.yearly_value", 0)
-    ),
+    "subscription.yearly_value": _priced("subscription.yearly_value", int),
+    "subscription.uncollected": _priced("subscription.uncollected", int),
+    "coupon.duration": _priced("coupon.duration", str),
+    "coupon.months": _priced("coupon.months", int),
+    "coupon.removes": _priced("coupon.removes", int),
 }
 
 _RARE = frozenset(name for name, fact in FACTS.items() if fact.rare)
@@ -247,7 +254,7 @@ _MONEY_FACTS = frozenset(
     {"amount", "agent.spent_24h", "customer.returned_30d", CHARGED}
     | {"charge.amount", "charge.amount_refunded", "charge.refundable", "charge.application_fee"}
     | {"refund_amount", "subscription.yearly_value", "customer.unreviewed_30d", "prior.amount"}
-    | {"invoice.paid", "invoice.given_back"}
+    | {"invoice.paid", "invoice.given_back", "subscription.uncollected"}
 )
 
 

@@ -40,7 +40,7 @@ from chalicelib.policy.values import (
 
 MAX_RULES = 500
 # A payment commits a row for each, and a commit has room for a hundred.
-MAX_BUDGETS = 20
+MAX_BUDGETS = 25
 MAX_EXAMPLES = 5000
 MAX_APPROVALS = 5
 # A ledger keeps a digest of each.
@@ -49,6 +49,16 @@ MAX_TICKET_KEYS = 10
 # What a policy permits if it does not say. It never grows: an upgrade must grant no new action.
 _IMPLIED_ACTIONS = ("refund", "credit", "payout", "transfer", "payment", "external", "card")
 
+_USUAL_READS = (
+    *("charges", "payment_intents", "refunds", "customers"),
+    *("invoices", "subscriptions", "disputes"),
+)
+# The team's own money and banks, and the actions that are a reason to see each.
+_READ_FOR = {
+    "payouts": {"payout"},
+    "transfers": {"transfer", "transfer_reversal"},
+    "balance": {"payout", "transfer"},
+}
 # All but the first came after policies could have rules by those names.
 _BUILT_IN_CODES = frozenset(Code) - {
     Code.PRIOR_ATTEMPT_IN_FLIGHT,
@@ -213,12 +223,10 @@ class PolicyFile(_Model):
         default=[*map(ActionName.of, _IMPLIED_ACTIONS)],
         description="What the agent may ask for. Anything else is denied.",
     )
-    reads: list[Resource] = Field(
-        default=[
-            *("charges", "payment_intents", "refunds", "customers", "invoices"),
-            *("subscriptions", "disputes", "payouts", "transfers", "balance"),
-        ],
-        description="What the agent may GET from Stripe: paths under /v1/.",
+    reads: list[Resource] | None = Field(
+        default=None,
+        description="What the agent may GET from Stripe: paths under /v1/. Left out: customers and "
+        "their payments, and the balance, payouts and transfers only if it may make those.",
     )
     calls: dict[
         CallPattern, Annotated[Literal["allow", "hold"] | CallSpec, WrapValidator(_call_setting)]
@@ -256,7 +264,8 @@ class PolicyFile(_Model):
     limits: dict[LimitName, Amounts] = Field(
         default={},
         description='Named amounts in major units, by currency: {"daily_cap": {"usd": "250.00"}}. '
-        "A rule reads one as limits.NAME, in the request's currency and in minor units.",
+        "A rule reads one as limits.NAME, in the request's currency and in minor units. "
+        "Each replaces an inherited limit of its name, in every currency.",
     )
     rates: dict[Currency, Rate] = Field(
         default={},
@@ -282,13 +291,17 @@ class PolicyFile(_Model):
         """`actions`, and `call` if it lists any."""
         return {*self.actions, *([Call.name] if self.calls else [])}
 
+    @property
+    def readable(self) -> list[str]:
+        if self.reads is not None:
+            return self.reads
+        needed = (name for name, actions in _READ_FOR.items() if actions & {*self.actions})
+        return [*_USUAL_READS, *needed]
+
     def extending(self, base: "PolicyFile") -> "PolicyFile":
         """This policy laid over `base`: one that stands alone and decides the same."""
         rules = {rule.code: rule for rule in (*base.rules, *self.rules)}
         budgets, rates = base.budgets | self.budgets, base.rates | self.rates
-        # With rates, one figure is meant for every currency, so no inherited one may outlive it.
-        inherited = {} if rates else base.limits
-        limits = {name: inherited.get(name, {}) | own for name, own in self.limits.items()}
         return base.model_copy(
             update={
                 **{name: getattr(self, name) for name in self.model_fields_set},
@@ -296,7 +309,7 @@ class PolicyFile(_Model):
                 "disable": [],
                 "examples": self.examples,
                 "calls": base.calls | self.calls,
-                "limits": base.limits | limits,
+                "limits": base.limits | self.limits,
                 "rates": rates,
                 "budgets": {code: b for code, b in budgets.items() if code not in self.disable},
                 "rules": [rule for code, rule in rules.items() if code not in self.disable],

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from chalicelib.domain.budgets.counts import Window
@@ -135,7 +135,14 @@ def restore(text: str) -> Policy:
     file, document = "the stored policy", json.loads(text)
     stands_in_for = document.pop(STANDS_IN_FOR, "")
     policy = _compile(file, validate(file, document), PolicyFile(version=1))
-    return Policy(policy.file, policy.rules, stands_in_for=stands_in_for)
+    rules = policy.rules
+    if "repeat_window" not in document:
+        # It is from before 0.3.0, and its receipts must come out as they did then.
+        rules = [
+            replace(rule, judges_a_notes_refund=False, denies_without_a_figure=False)
+            for rule in rules
+        ]
+    return Policy(policy.file, rules, stands_in_for=stands_in_for)
 
 
 def _compile(file: str, own: PolicyFile, base: PolicyFile) -> Policy:

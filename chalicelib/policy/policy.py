@@ -8,9 +8,11 @@ from zoneinfo import ZoneInfo
 
 from chalicelib.domain.actions import ActionName
 from chalicelib.domain.actions.call import Call
+from chalicelib.domain.actions.credit_note import CreditNote
 from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.actions.subject import Movement
-from chalicelib.domain.documents import canonical
+from chalicelib.domain.documents import Json, JsonObject, canonical
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.identity.reviewers import Method
 from chalicelib.domain.ledger.matcher import Windows
@@ -33,6 +35,14 @@ from chalicelib.policy.typecheck import ConditionError
 from chalicelib.policy.values import minor_units, seconds_in
 
 STANDS_IN_FOR = "stands_in_for"
+# The gate itself reads these two limits.
+DAILY_CAP = "daily_cap"
+LINK_LIMIT = "link_limit"
+# The kinds of object that `expand` may reach only if `reads` lists them. The rest are details.
+_GUARDED = (
+    *("account", "charge", "customer", "dispute", "invoice"),
+    *("payment_intent", "payout", "subscription", "transfer"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +52,13 @@ class Rule:
     condition: Condition
     # The facts that it reads which the policy supplies: limits, and a budget's maximum.
     limits: tuple[str, ...]
+    # Whether it judges the refund that a credit note makes, as if that were asked for by itself.
+    judges_a_notes_refund: bool = False
+    # For a budget that denies: it does so too in a currency that it has no figure for.
+    denies_without_a_figure: bool = False
+
+    def bears_on(self, action: ActionName) -> bool:
+        return action in self.actions or (self.judges_a_notes_refund and action is CreditNote.name)
 
     @property
     def budget_facts(self) -> set[str]:
@@ -70,7 +87,19 @@ class Rule:
                 Escalation(seconds_in(later.after), tuple(later.to)) if later else None,
             ),
         )
-        return cls(reason, frozenset(actions.intersection(possible)), condition, limits)
+        about_refunds = Refund.name in actions and (
+            CreditNote.name not in actions or "action" in condition.reads
+        )
+        return cls(
+            reason,
+            frozenset(possible),
+            condition,
+            limits,
+            judges_a_notes_refund=about_refunds
+            and CreditNote.name in file.actions
+            and all(exists_for(name, CreditNote.name) for name in condition.reads),
+            denies_without_a_figure=spec.code in file.budgets and spec.outcome == "deny",
+        )
 
 
 class Policy:
@@ -83,10 +112,12 @@ class Policy:
         self.windows = Windows(seconds_in(file.duplicate_window), seconds_in(file.repeat_window))
         self.hold_lasts_seconds = seconds_in(file.hold_expires_after)
         self.facts_read = {name for rule in rules for name in rule.condition.reads}
-        self.rates = Rates(file.rates)
+        stated = Rates(file.rates)
+        # For totals. A cap is one sum, so its figures are equal where no rate says otherwise.
+        self.rates = stated.with_equals(minor_units(file.limits.get(DAILY_CAP, {})))
         self.budgets = budgets_in(file)
         limits = {
-            **{LIMITS + n: self.rates.limit(minor_units(each)) for n, each in file.limits.items()},
+            **{LIMITS + n: stated.limit(minor_units(each)) for n, each in file.limits.items()},
             **{budget_fact(budget.code, "max"): budget.limit for budget in self.budgets},
         }
         self.limits = {
@@ -97,6 +128,7 @@ class Policy:
         # All that bears on a decision, with no default left unsaid: what receipts point to.
         incidental = {"json_schema", "description", "examples", "extends", "disable", "ticket_url"}
         settings = file.model_dump(mode="json", exclude=incidental)
+        settings["reads"] = file.readable
         if stands_in_for:
             settings[STANDS_IN_FOR] = stands_in_for
         self.text = canonical(settings).decode()
@@ -104,7 +136,7 @@ class Policy:
 
     def reads_for(self, action: ActionName) -> set[str]:
         """The facts that its rules read of one action."""
-        rules = (rule for rule in self.rules if action in rule.actions)
+        rules = (rule for rule in self.rules if rule.bears_on(action))
         return {name for rule in rules for name in rule.condition.reads}
 
     def reads_behind(self, reasons: Iterable[Reason]) -> set[str]:
@@ -118,7 +150,21 @@ class Policy:
         return [budget for budget in self.budgets if not read.isdisjoint(budget.fact_names)]
 
     def may_read(self, path: str) -> bool:
-        return any(f"{path}/".startswith(f"/v1/{resource}/") for resource in self.file.reads)
+        return any(f"{path}/".startswith(f"/v1/{resource}/") for resource in self.file.readable)
+
+    def within_reads(self, found: JsonObject) -> JsonObject:
+        """Stripe's answer, with only the id of each object that `expand` has led out to."""
+
+        def shown(value: Json) -> Json:
+            if isinstance(value, list):
+                return [*map(shown, value)]
+            if not isinstance(value, dict):
+                return value
+            if (kind := value.get("object")) in _GUARDED and not self.may_read(f"/v1/{kind}s"):
+                return {"id": value.get("id"), "object": kind}
+            return self.within_reads(value)
+
+        return {name: shown(value) for name, value in found.items()}
 
     def may_act_on(self, account: str | None) -> bool:
         return not account or not {account, "*"}.isdisjoint(self.file.accounts)
@@ -139,6 +185,9 @@ class Policy:
             for at, says in self.file.calls.items()
             if isinstance(says, CallSpec) and _matches(at, call)
         ]
+        if not limits and call == f"POST {CreditNote.collection}":
+            # As a call, the refund would pass every rule about refunds.
+            return [name for name in names if name == "refund_amount"]
         return [
             name
             for name in names
@@ -166,7 +215,16 @@ class Policy:
 
 
 def budgets_in(file: PolicyFile) -> list[Budget]:
-    return [Budget(code, spec, file) for code, spec in file.budgets.items()]
+    """An agent's own budget is left out if nothing could fall under it and no rule reads it."""
+    rules = json.dumps([rule.when for rule in file.rules]) if file.budgets else ""
+    budgets = (Budget(code, spec, file) for code, spec in file.budgets.items())
+    return [
+        budget
+        for budget in budgets
+        if budget.window.shared
+        or any(map(budget.window.may_count, file.permitted))
+        or budget_fact(budget.code, "") in rules
+    ]
 
 
 def facts_defined_by(file: PolicyFile) -> list[str]:

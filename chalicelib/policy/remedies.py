@@ -1,18 +1,23 @@
 """What an agent can do about a denial, where there is something better to say than "stop"."""
 
+from itertools import chain
+
+from chalicelib.domain.actions.credit_note import CreditNote
 from chalicelib.domain.actions.subject import Subject
 from chalicelib.domain.money import Money
 from chalicelib.domain.requests.verdict import Code, Decision, Verdict
 from chalicelib.policy.policy import Policy
 
 NEW_KEY = "with a new Idempotency-Key"
-_AGENTS_OWN_FACTS = ("reason", "resource", "reverse_transfer", "refund_application_fee")
+_ONLY_A_REFUNDS = {"reverse_transfer", "refund_application_fee"}
+_AGENTS_OWN_FACTS = {"reason", "resource", *_ONLY_A_REFUNDS}
 
 
 def remedy_for(policy: Policy, verdict: Verdict, subject: Subject) -> str | None:
     file = subject.charge
     denials = [reason for reason in verdict.reasons if reason.outcome is Decision.DENY]
-    if subject.impossible and {reason.code for reason in denials} == {Code.NOT_POSSIBLE}:
+    codes = {reason.code for reason in denials}
+    if subject.impossible and Code.NOT_POSSIBLE in codes and not verdict.obstacles:
         return if_impossible(subject)
     rules = {rule.reason.code: rule for rule in policy.rules}
     if not denials or any(reason.code not in rules for reason in denials):
@@ -24,6 +29,11 @@ def remedy_for(policy: Policy, verdict: Verdict, subject: Subject) -> str | None
     # Only what was left out. Naming a value that would pass is an invitation to invent it.
     missing = [[name for name in names if _is_agents(name) and not facts[name]] for names in read]
     if all(missing):
+        if facts["action"] == CreditNote.name and _ONLY_A_REFUNDS & {*chain(*missing)}:
+            return (
+                "A credit note cannot make such a refund. Ask for the refund by itself, and then "
+                f"for a note that links it under `refunds`, each {NEW_KEY}."
+            )
         wanted = " and ".join(sorted({_as_parameter(name) for names in missing for name in names}))
         return (
             f"The request has no {wanted}. If you have the true value, add it and ask again "
@@ -31,7 +41,9 @@ def remedy_for(policy: Policy, verdict: Verdict, subject: Subject) -> str | None
         )
     # The remainder would be the wrong thing to offer a retry whose first attempt took the rest.
     left = int(facts.get("charge.refundable", 0))
-    too_much = 0 < left < int(facts["amount"]) and not verdict.duplicate
+    too_much = (
+        0 < left < int(facts.get("refund_amount") or facts["amount"]) and not verdict.duplicate
+    )
     if too_much and all({*names} == {"amount", "charge.refundable"} for names in read):
         return (
             f"{Money(left, str(facts['currency']))} is left to refund. If the amount was a "

@@ -23,7 +23,11 @@ _SMALLEST, _LARGEST, _MAX_FACTORS = 1e-9, 1e15, 16
 # A longer list would load, and then run out of the engine's budget on every request.
 MAX_TERMS = 2_000
 
-_CHOICES: dict[str, Collection[str]] = {"action": ACTIONS.keys(), "now.weekday": WEEKDAYS}
+_CHOICES: dict[str, Collection[str]] = {
+    "action": ACTIONS.keys(),
+    "now.weekday": WEEKDAYS,
+    "coupon.duration": ("forever", "once", "repeating", ""),
+}
 
 
 class Type(Enum):
@@ -233,7 +237,7 @@ def impossible(fact: str, value: str) -> str | None:
     if fact == "ticket" and value != (plain := plain_ticket(value)):
         return f"A ticket is read without capitals, spaces or a leading #: {quoted(plain)}."
     if fact in _CHOICES and value not in _CHOICES[fact]:
-        return f"`{fact}` is never {quoted(value)}. Use: {', '.join(_CHOICES[fact])}."
+        return f"`{fact}` is never {quoted(value)}. Use: {', '.join(filter(None, _CHOICES[fact]))}."
     if fact in ("currency", "customer.currency") and value != value.lower():
         return f"Currencies are in lower case: {quoted(value.lower())}."
     return None

@@ -41,7 +41,7 @@ def _totals(story: Story, duplicate: bool) -> Iterator[tuple[str, Money, int]]:
         yield Outcome.FAILED_LATER, Money(story.returned, money.currency), 0
     if story.withheld:
         yield Column.WITHHELD, Money(story.withheld, money.currency), 1
-    if story.had("request.paid_again"):
+    if story.had("request.paid_again") and not story.had("request.paid_once"):
         yield Column.PAID_TWICE, money, 1
     if story.release or story.outcome is Outcome.WAITING:
         yield Column.HELD, story.asked, 1

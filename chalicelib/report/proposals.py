@@ -46,8 +46,8 @@ class Proposal:
     def settings(self, policy: Policy) -> JsonObject:
         """What to write in a policy file."""
         if self.kind is Kind.RAISE:
-            # With rates, a limit that is set replaces the inherited one in every currency.
-            others = policy.file.limits[self.subject] if policy.file.rates else {}
+            # A limit that is set replaces the inherited one in every currency.
+            others = policy.file.limits[self.subject]
             return {"limits": {self.subject: {**others, self.currency: self.amount}}}
         if self.kind is Kind.DISABLE:
             return {"disable": [self.subject]}

@@ -1,11 +1,15 @@
 """The agent and the reviewer that a gate on this machine starts with."""
 
+from contextlib import suppress
+
 from chalicelib.domain.log.receipts import Actor
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.state import Settings
 from chalicelib.gate.operate import admin
 from chalicelib.gate.operate.reviewers import add_reviewer
 from chalicelib.gate.query.overview import current_settings
+from chalicelib.gate.stripe.binding import check_key
 from chalicelib.policy.library import DEFAULT
 
 AGENT = "billing-agent"
@@ -21,3 +25,5 @@ def furnish(gate: Gate, agent_key: str, url: str) -> None:
         add_reviewer(gate, REVIEWER, SANDBOX)
     # Other commands take the address for their links from here, so the newest gate leaves its own.
     admin.configure(gate, Settings(SENDER, url), SANDBOX)
+    with suppress(UnavailableError):
+        check_key(gate)

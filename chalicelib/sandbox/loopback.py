@@ -1,6 +1,5 @@
 """Serving on, and calling, this machine only."""
 
-import ipaddress
 import logging
 import socket
 import threading
@@ -15,6 +14,7 @@ from waitress.server import create_server
 from werkzeug import Request
 
 from chalicelib.domain.errors import InvalidInputError
+from chalicelib.domain.identity.webhooks import is_local
 from chalicelib.web.replies import error_reply
 
 HOST = "127.0.0.1"
@@ -90,12 +90,10 @@ def port_if_free(port: int) -> int:
 def check_loopback(url: str, option: str) -> str:
     try:
         parts = urlsplit(url)
-        host = parts.hostname or ""
-        local = host == "localhost" or ipaddress.ip_address(host).is_loopback
         plain = parts.scheme == "http" and parts.port != 0 and "@" not in parts.netloc
     except ValueError:
-        local = plain = False
-    if not (local and plain):
+        plain = False
+    if not (plain and is_local(url)):
         raise InvalidInputError(
             f"{option} must be on this machine, like http://{HOST}:4566. "
             "The sandbox never reaches real AWS or Stripe."

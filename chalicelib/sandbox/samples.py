@@ -29,6 +29,6 @@ def add_samples(books: Books) -> None:
     books.transfer(10000, "usd", "acct_demo", id="tr_demo")
 
     # Last, so that they come first in a list of charges.
-    books.add_customer(id=CUSTOMER, name="Sample Customer", email="customer@example.com")
+    books.add_cardholder(id=CUSTOMER, name="Sample Customer", email="customer@example.com")
     for charge in CHARGES:
         books.add_charge(60000, "usd", CUSTOMER, id=charge, description="Annual plan")

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 
-from chalicelib.domain.actions.subject import Movement
+from chalicelib.domain.actions.subject import Movement, Split
 from chalicelib.domain.budgets.counts import BY_METADATA, Counted, Share, Window
 from chalicelib.domain.requests.verdict import FactValue
 from chalicelib.policy.policy import Policy
@@ -20,7 +20,7 @@ def facts_wanted(policy: Policy) -> set[str]:
 
 class Budgets:
     def __init__(self, policy: Policy) -> None:
-        self._budgets = policy.budgets
+        self._budgets, self._read_for = policy.budgets, cache(policy.budgets_read_for)
         self._shares: dict[tuple[str, str], Share] = defaultdict(Share)
 
     def add(self, outflow: Outflow, facts: dict[str, FactValue]) -> list[Callable[[], None]]:
@@ -31,9 +31,12 @@ class Budgets:
             if (holder := _holder(window, outflow, facts)) is None:
                 continue
             key = window.code, holder
-            facts |= budget.facts(self._shares[key] if holder else None, outflow.currency, now)
-            if holder and window.counts(outflow.action):
-                counted = Counted(*key, outflow.money, window.period.filed_at(now))
+            if budget in self._read_for(outflow.action):
+                facts |= budget.facts(self._shares[key] if holder else None, outflow.currency, now)
+            split = Split(refunded=int(facts.get("refund_amount", 0)))
+            part = window.part_of(Movement(outflow.action, "", outflow.money, split=split))
+            if holder and part:
+                counted = Counted(*key, part, window.period.filed_at(now))
                 self._shares[key] = self._shares[key].adding(counted, window, now)
                 frees.append(partial(self._free, counted))
         return frees

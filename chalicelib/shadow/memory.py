@@ -45,7 +45,7 @@ class Memory:
         # Those of the customer of the latest outflow.
         self._returns: Returns | None = None
         self._spends: dict[str, Spend] = defaultdict(Spend)
-        self._rates = policy.rates if policy.file.rates else None
+        self._rates = policy.rates or None
         self._budgets = Budgets(policy) if policy.budgets else None
         self._payees: dict[tuple[str, str], Outflow] = {}
         self._refunded: dict[str, int] = {}
@@ -67,7 +67,7 @@ class Memory:
             "agent.spent_24h": self._spends[agent].spent(outflow.currency, now),
             "open_holds": 0,
         }
-        if self._rates:
+        if self._rates and self._spends[agent].has_other_than(outflow.currency):
             spent = self._spends[agent].by_currency(now)
             facts["agent.spent_24h"] = self._rates.total(spent, outflow.currency)
         if self._blanks:
@@ -169,7 +169,9 @@ class Memory:
                 self._on_failure(outflow, partial(returns.release, outflow))
 
     def _total(self, amounts: dict[str, int], currency: str) -> int:
-        return self._rates.total(amounts, currency) if self._rates else amounts.get(currency, 0)
+        if self._rates and len(amounts) > (currency in amounts):
+            return self._rates.total(amounts, currency)
+        return amounts.get(currency, 0)
 
     def _add_charge_facts(
         self, refund: Outflow, charge: PastCharge, facts: dict[str, FactValue]
@@ -202,8 +204,9 @@ class Memory:
         """Returns its customer. A credit note's refund is one of its charge's."""
         facts["payee.new"] = False
         refund = outflow.refund if isinstance(outflow, PastCreditNote) else None
-        if refund and (charge := self._past.charges.get(refund.target)):
-            self._add_charge_facts(refund, charge, {})
+        if refund:
+            facts["refund_amount"] = refund.amount
+            self._add_refund_facts(refund, facts)
         return outflow.customer or ""
 
     def _take_back(self, refund: Outflow) -> None:

@@ -7,7 +7,7 @@ made each denied one by hand. As in the gate, only what is allowed counts agains
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -87,12 +87,12 @@ def replay(past: Past, policy: Policy) -> Replay:
 class _EvaluableRules:
     """The policy without the rules that these facts are not enough for."""
 
-    def __init__(self, policy: Policy, action: ActionName, known: Iterable[str]) -> None:
+    def __init__(self, policy: Policy, action: ActionName, known: Collection[str]) -> None:
         self.lacking = {
             rule.reason.code: names
             for rule in policy.rules
-            if action in rule.actions
-            and (names := {*rule.condition.reads} - {*known, *rule.limits})
+            if action in rule.actions or (rule.bears_on(action) and "refund_amount" in known)
+            if (names := {*rule.condition.reads} - {*known, *rule.limits})
         }
         self.policy = copy(policy)
         self.policy.rules = [rule for rule in policy.rules if rule.reason.code not in self.lacking]

@@ -41,6 +41,9 @@ class Spend:
             buckets.expire(now)
         return buckets.total if buckets else 0
 
+    def has_other_than(self, currency: str) -> bool:
+        return len(self._currencies) > (currency in self._currencies)
+
     def by_currency(self, now: int) -> dict[str, int]:
         return {currency: self.spent(currency, now) for currency in self._currencies}
 

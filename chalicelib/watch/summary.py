@@ -143,7 +143,7 @@ def _admitting(refused: list[str], policy: Policy) -> JsonObject:
     if actions:
         lines["actions"] = [*dict.fromkeys([*policy.file.actions, *actions])]
     if any(reads):
-        lines["reads"] = [*dict.fromkeys([*policy.file.reads, *filter(None, reads)])]
+        lines["reads"] = [*dict.fromkeys([*policy.file.readable, *filter(None, reads)])]
     if calls:
         lines["calls"] = dict.fromkeys(calls, "hold")
     return lines

@@ -18,8 +18,10 @@ from chalicelib.domain.requests.senders import RelaySender
 from chalicelib.domain.requests.verdict import Code, Decision, Reason
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.ports import RawCall, RawReply, UnavailableError
+from chalicelib.gate.core.timing import OBSERVE_READ_SECONDS
 from chalicelib.gate.inbound.observe import KeyTakenError, judge, note_refusal, note_reply
 from chalicelib.gate.pay.callers import Caller
+from chalicelib.gate.stripe.binding import check_key
 from chalicelib.gate.stripe.key_outage import KeyRefusedError, report_refusal
 from chalicelib.web.replies import HttpError, error_reply
 from chalicelib.web.stripe_calls import ask_in, check_read, likely_action
@@ -60,6 +62,8 @@ def relay(
     on_judged: Callable[[Request | None], object] = lambda request: None,
 ) -> Relayed:
     """With `own_key` the call keeps its Stripe key, and so its idempotency key too."""
+    if not own_key:
+        _check_key_if_possible(gate)
     body, request, recorded = http.get_data(), None, True
     try:
         request = _judged(gate, _reread(http.environ, body), caller, body, own_key)
@@ -86,6 +90,16 @@ def relay(
             raise KeyRefusedError.of(http.method, http.path, answer.status)
         raise report_refusal(gate, http.method, http.path, answer.status)
     return Relayed(_as_response(answer), request, recorded, answer is not None)
+
+
+def _check_key_if_possible(gate: Gate) -> None:
+    """Observing must not fail a call because the table is down, only because the key is wrong."""
+    try:
+        check_key(gate.within(min(gate.time_left(), OBSERVE_READ_SECONDS)))
+    except KeyRefusedError:
+        raise
+    except Exception as error:
+        log.warning("the Stripe key could not be checked: %s", type(error).__name__)
 
 
 def _judged(gate: Gate, http: Http, caller: Caller, body: bytes, own_key: bool) -> Request | None:

@@ -10,6 +10,7 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.domain.stripe.objects import API_VERSION, StripeCall
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.inbound.observe import may_relay
+from chalicelib.gate.pay.callers import check_may_read
 from chalicelib.gate.pay.lookups import Submitted
 from chalicelib.gate.pay.submit import Ask, KeyReusedError, submit
 from chalicelib.gate.stripe.reads import fetch_for_agent, result_as_asked
@@ -30,9 +31,11 @@ from chalicelib.web.stripe_calls import api_version_of, ask_in, check_read
 
 def read(gate: Gate, http: Request) -> Response:
     caller = identify(gate, http)
+    check_may_read(gate, caller)
     if caller.agent.mode is Mode.OBSERVE:
         return relay(gate, http, caller).reply
-    path = check_read(http, gate.policies.for_agent(caller.agent.policy))
+    policy = gate.policies.for_agent(caller.agent.policy)
+    path = check_read(http, policy)
     query = http.query_string.decode("latin-1")
     if not re.fullmatch(r"[!-\"$-~]*", query):
         raise InvalidInputError("Percent-encode the query string.")
@@ -43,7 +46,10 @@ def read(gate: Gate, http: Request) -> Response:
     if not (reply.ok or reply.error):
         raise HttpError(502, f"Stripe answered {reply.status}. Try again.")
     retry = reply.status == 429 or reply.status >= 500
-    return json_reply(reply.body, reply.status, retry=retry)
+    expanded = any(name.startswith("expand") for name in http.args)
+    return json_reply(
+        policy.within_reads(reply.body) if expanded else reply.body, reply.status, retry=retry
+    )
 
 
 def write(gate: Gate, http: Request) -> Response:

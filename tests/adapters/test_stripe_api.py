@@ -2,10 +2,12 @@
 
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from werkzeug import Request, Response
 
+from chalicelib.adapters import stripe_api
 from chalicelib.adapters.stripe_api import StripeApi
 from chalicelib.domain.stripe.objects import StripeCall
 from chalicelib.gate.core.ports import Secrets
@@ -82,3 +84,21 @@ def test_plain_http_and_no_proxy_go_direct(listener, monkeypatch, scheme, no_pro
     monkeypatch.setenv("all_proxy", f"http://{address_of(listener)}")
 
     assert first_heard(listener, f"{scheme}://{address_of(listener)}").startswith(begins)
+
+
+def test_after_a_quiet_spell_a_write_takes_no_connection_that_may_be_dead(monkeypatch):
+    ports, now = [], [1000.0]
+    monkeypatch.setattr(stripe_api, "time", SimpleNamespace(time=lambda: now[0]))
+
+    def answer(http):
+        ports.append(http.environ["REMOTE_PORT"])
+        return Response('{"id": "re_1"}')
+
+    server = Server().serve(Request.application(answer), threads=1)
+    stripe = stripe_at(server.url)
+    for quiet, call in [(0, REFUND), (0.5, REFUND), (30, StripeCall("GET", "/v1/x")), (30, REFUND)]:
+        now[0] += quiet
+        assert stripe.send(call, timeout_seconds=30).ok
+    server.close()
+
+    assert [port == ports[0] for port in ports] == [True, True, True, False]

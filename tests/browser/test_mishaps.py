@@ -294,3 +294,19 @@ def test_approvals_that_are_not_yet_enough(site, tab):
     assert ("1 more approval, by passkey" in words(tab), "Approved" in words(tab)) == (True, False)
     tab.goto(f"{site.console}/account")
     assert "This is your only passkey" in words(tab)
+
+
+@pytest.mark.parametrize("listed", [True, False], ids=["a list", "one hold"])
+def test_going_back_does_not_tick_the_box_for_a_picture_that_has_changed(site, tab, listed):
+    held = [site.held(charge=site.charge if n else site.new_charge()) for n in (0, 0, 0, 1)][-1]
+    here = f"/bulk?agent={AGENT}&action=refund" if listed else f"/requests/{held}"
+    tab.goto(site.console + here)
+    tab.check("[name=confirm]")
+
+    tab.goto(f"{site.console}/activity")
+    site.held(900000, charge=site.new_charge(900000))
+    site.books.refund(site.charge, amount=30000)
+    tab.go_back()
+
+    expect(tab.locator("main")).to_contain_text("$9,000.00" if listed else "Related payments")
+    expect(tab.locator("[name=confirm]")).not_to_be_checked()

@@ -66,7 +66,7 @@ def test_a_file_may_be_anywhere_and_extend_its_neighbour_whatever_else_lies_ther
 
     ran = payonce("policy", "check", draft)
 
-    assert (ran.code, ran.out) == (0, "ok: drafts/next.txt: 20 rules\n")
+    assert (ran.code, ran.out) == (0, "ok: drafts/next.txt: 24 rules\n")
 
 
 @pytest.mark.parametrize("command", ["check", "test"])
@@ -136,10 +136,10 @@ def test_a_failing_example_shows_what_the_rules_saw(write):
 
 
 def test_a_policy_is_found_by_path_then_by_your_name_then_by_the_shipped_one(write):
-    assert len(load_policy("default").rules) == 19
+    assert len(load_policy("default").rules) == 23
 
     write("policies/default.json", rules=[rule()])
-    assert len(load_policy("default").rules) == 20
+    assert len(load_policy("default").rules) == 24
     assert len(load_policy(write("other.json", extends=None)).rules) == 0
 
     write()

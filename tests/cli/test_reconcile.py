@@ -290,9 +290,11 @@ def test_a_billing_action_is_matched_and_counted_once(world, arrange):
 
 def test_a_change_that_stripe_no_longer_shows_is_not_matched(world):
     billing.use_billing(world)
-    ask = billing.void(world.books, world.customer)
-    ask.by_json(world, uncollectible=True)
-    world.books.find("invoice", ask.body["invoice"])["status"] = "paid"
+    ask = billing.coupon(world.books, world.customer)
+    ask.by_json(world)
+    world.books.find("subscription", ask.body["subscription"])["metadata"] = {
+        "payonce_request": world.gate.new_id("gr")
+    }
 
     assert findings(world) == ["unchecked"]
 

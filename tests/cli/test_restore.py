@@ -46,10 +46,15 @@ class Backup:
             self.db.delete_table(TableName=table)
         self._fill(self.world.name, rows)
 
-    def runbook(self):
+    def runbook(self, *, old_table=False):
+        """Without `old_table`, it has been deleted, and only Stripe can tell of the gap."""
         payonce("freeze", world=self.world)
         self.restore()
+        if not old_table:
+            self.db.delete_table(TableName=self.world.name)
         ran = self.catch_up("--json")
+        if not old_table:
+            self._fill(self.world.name, [])
         self.go_live()
         assert payonce("unfreeze", world=self.world).code == 0
         return ran
@@ -83,7 +88,9 @@ def test_holds_that_were_paid_in_the_gap_are_not_paid_again(world):
         world.click(page, "approve")
     world.sweep(after=MINUTE, times=2)
 
-    assert ran.code == 0 and sorted(r["id"] for r in ran.json["settled"]) == sorted(held)
+    assert ran.json["carried_over"] is None and sorted(
+        r["id"] for r in ran.json["settled"]
+    ) == sorted(held)
     assert len(world.stripe.writes) == 5
     assert {world.status(name) for name in held} == {"executed"}
     assert world.status(untouched) == "held"
@@ -152,7 +159,7 @@ def test_it_will_not_run_while_the_old_table_is_paying(world):
 
 def test_if_it_is_cut_short_the_freeze_stays_until_it_is_run_again(world):
     backup = Backup(world)
-    world.refund()
+    world.books.refund(world.charge, metadata={"payonce_request": world.gate.new_id("gr")})
     payonce("freeze", world=world)
     backup.restore()
     answer, world.standin.answer = world.standin.answer, lambda call: Answer(401, '{"error": {}}')
@@ -232,7 +239,7 @@ def test_a_forgotten_billing_action_is_not_done_again(world, arrange):
     ask, backup = arrange(world.books, world.customer), Backup(world)
     ask.by_json(world, key="k")
 
-    assert backup.runbook().code == 0
+    assert backup.runbook().json["in_doubt"] == []
     world.clock.advance(3 * DAY)
 
     assert (ask.by_json(world, key="k").json["status"], len(world.stripe.writes)) == ("held", 1)
@@ -264,3 +271,71 @@ def test_a_forgotten_note_that_stripe_would_no_longer_preview_is_learnt(world, w
     assert (found["status"], found["amount"]) == ("executed", 5000)
     assert codes(world.submit(amount=5000)) == ["DUPLICATE_CUSTOMER_AMOUNT"]
     assert len(world.stripe.writes) == 1
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_time_that_is_an_hour_late_forgets_nothing(world, live):
+    backup = Backup(world)
+    world.approve(by_json(world, "payout", amount=200000).json["id"])
+    late = datetime.fromtimestamp(world.gate.now() + 3600, UTC).isoformat()
+    world.clock.advance(2 * DAY)
+    backup.restore()
+    backup.db.delete_table(TableName=world.name)
+    backup._fill(world.name, backup.rows if live else [])
+    world.sweep() if live else payonce("freeze", world=world)
+
+    table = () if live else ("--table", backup.table)
+    ran = payonce("restore", "--since", late, "--json", *table, world=world)
+
+    assert [request["amount"] for request in ran.json["settled"]] == [200000]
+
+
+def test_what_only_the_old_table_knew_is_carried_over(world):
+    billing.use_billing(world)
+    earlier, coupon = world.held(), billing.coupon(world.books, world.books.add_customer()["id"])
+    revoked, rotated = (world.add_agent(name) for name in ("revoked", "rotated"))
+    world.add_reviewer("leaver@example.com")
+    backup, other = Backup(world), world.new_charge()
+    world.reject(earlier)
+    world.reject(world.held(charge=other))
+    waiting = world.held(charge=world.new_charge())
+    coupon.by_json(world, key="coupon")
+    payonce("agent", "revoke", "revoked", world=world)
+    new_key = payonce("agent", "rotate", "rotated", "--json", world=world).json["key"]
+    payonce("reviewer", "remove", "leaver@example.com", world=world)
+    world.clock.advance(2 * DAY)
+
+    ran = backup.runbook(old_table=True)
+
+    assert (ran.code, ran.json["lost"], world.status(earlier)) == (0, [], "rejected")
+    assert "REJECTED_BEFORE" in codes(world.submit(charge=other, amount=24000))
+    assert coupon.by_json(world, key="coupon").json["status"] == "held"
+    assert len(world.stripe.writes) == 1
+    statuses = [
+        world.call("GET", "/v1/charges", as_agent=key).status_code
+        for key in (revoked, rotated, new_key)
+    ]
+    assert statuses == [401, 401, 200]
+    assert "leaver" not in payonce("reviewer", "list", world=world).out
+    world.approve(waiting)
+    assert world.status(waiting) == "executed"
+
+
+def test_carrying_over_twice_changes_nothing_and_repeats_an_erasure(world):
+    named = world.submit(note="For Ana Example.").json["id"]
+    backup = Backup(world)
+    world.stripe.faults.append(Fault.DROP)
+    lost_reply = world.submit(charge=world.new_charge()).json["id"]
+    payonce("erase", "--customer", world.customer, "--yes", world=world)
+    payonce("freeze", world=world)
+    backup.restore()
+
+    first, second = (
+        payonce("restore", "--table", backup.table, "--json", world=world) for _ in range(2)
+    )
+    backup.go_live()
+
+    assert (first.json["carried_over"], second.json["carried_over"]) == ([lost_reply], [])
+    assert (world.status(lost_reply), world.request(named)["note"]) == ("executed", None)
+    assert payonce("receipts", "export", "--output", world.directory / "log", world=world).code == 0
+    assert payonce("receipts", "verify", world.directory / "log").code == 0

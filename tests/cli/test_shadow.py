@@ -123,7 +123,7 @@ def test_the_suggested_limits_give_the_workload_that_the_report_promises(tmp_pat
     history = busy_history(tmp_path)
     page = report(tmp_path, history)
     settings = suggested_settings(page)
-    assert settings["limits"]["approval_threshold"] == {"usd": "400.00"}
+    assert settings["limits"]["approval_threshold"]["usd"] == "400.00"
     adopted = review(history, "--policy", write_policy(tmp_path, **settings))
     cells = {mark: int(holds) for mark, holds in re.findall(r"<em>(\w+)</em>(\d+)", page)}
     assert cells["current"] == review(history)["summary"]["hold"] > 75

@@ -85,11 +85,12 @@ def test_with_rates_currencies_share_one_suggestion_which_holds_what_it_says(tmp
         for n, (amount, currency) in enumerate(each_day)
     ]
     # The default's own threshold in euros is above this, and $250 at the rates is below.
-    rows += ["txn_e,refund,ch_e,-200,eur,2026-11-20 09:00", *twice("g", 5, 6, "gbp")]
+    rows += ["txn_e,refund,ch_e,-200,eur,2026-11-20 09:00", *twice("g", 5, 6, "brl")]
     history, policy = write(tmp_path, BALANCE, *rows), write_policy(tmp_path, rates=RATES)
     page = report(tmp_path, history, "--policy", policy)
     settings = suggested_settings(page)
-    assert settings["limits"]["daily_cap"] == {"usd": f"{10 * dollars}.00", "gbp": "15.00"}
+    caps = settings["limits"]["daily_cap"]
+    assert (caps["usd"], caps["brl"], "eur" in caps) == (f"{10 * dollars}.00", "15.00", False)
 
     def holds(policy):
         judged = review(history, "--policy", policy)["decisions"]

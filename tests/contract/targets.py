@@ -30,6 +30,7 @@ SEAHAVEN_LACKS = {
     ),
     "cancel_prorated": "it lacks `invoices/create_preview`, by which the gate prices this",
     "cancel_midway": "it lacks `invoices/create_preview`, by which the gate prices this",
+    "[coupon": "it lacks `invoices/create_preview`, by which the gate prices this",
     "test_reconcile": "it has no list of transfers",
     "test_an_earlier_payout": "it does not expand a payout's `destination`",
     "test_a_bad_key": "it takes any key",

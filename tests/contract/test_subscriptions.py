@@ -95,3 +95,31 @@ def test_an_update_adds_to_the_metadata(stripe, path):
     stripe.post(path, metadata={"a": "1"})
 
     assert stripe.post(path, metadata={"b": "2"})["metadata"] == {"a": "1", "b": "2"}
+
+
+def test_an_invoice_preview_takes_a_coupon_off_pending_items_too(stripe, customer, path):
+    named = {"subscription": stripe.get(path)["id"]}
+    stripe.post("/v1/invoiceitems", customer=customer, amount=1000, currency="usd", **named)
+    half = [{"coupon": stripe.post("/v1/coupons", percent_off=50, duration="once")["id"]}]
+
+    totals = [
+        stripe.post("/v1/invoices/create_preview", **named, **more)["total"]
+        for more in ({}, {"discounts": half})
+    ]
+
+    assert (totals, stripe.get(path)["discounts"]) == ([4000, 2000], [])
+
+
+def test_ending_before_the_period_does_and_then_at_once_deletes_the_proration(
+    stripe, customer, path
+):
+    [item] = stripe.get(path)["items"]["data"]
+    stripe.post(path, cancel_at=(item["current_period_start"] + item["current_period_end"]) // 2)
+    [made] = stripe.list("/v1/invoiceitems", customer=customer, pending="true")
+
+    stripe.call("DELETE", path)
+
+    assert made["proration"] and path.endswith(
+        made["parent"]["subscription_details"]["subscription"]
+    )
+    assert pending(stripe, customer) == []

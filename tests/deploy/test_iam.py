@@ -12,12 +12,15 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from itertools import product
 from textwrap import dedent
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
 from botocore import xform_name
 from botocore.client import BaseClient
+from botocore.exceptions import ClientError
 
+from chalicelib.adapters.ses import SesMailer
 from chalicelib.adapters.worker_lambda import WorkerLambda
 from chalicelib.deploy.package.bundle import SERVICES
 from chalicelib.deploy.stage import Stage
@@ -55,8 +58,8 @@ def needs(operation, params):
         case "Query":
             index = f"/index/{params['IndexName']}" if "IndexName" in params else ""
             return {("dynamodb:Query", table + params["TableName"] + index)}
-        case "PutItem" | "DeleteItem":
-            return {(f"dynamodb:{operation}", table + params["TableName"])}
+        case "GetSuppressedDestination":
+            return {("ses:GetSuppressedDestination", "*")}
         case "TransactWriteItems":
             return {
                 (f"dynamodb:{IN_A_TRANSACTION[kind]}", table + action["TableName"])
@@ -145,11 +148,15 @@ def tour(moto, tmp_path_factory):
         def record(client, operation, params):
             name = client.meta.service_model.service_name
             made.setdefault(function, []).append((name, operation, params))
+            if operation == "GetSuppressedDestination":
+                raise ClientError({"Error": {"Code": "NotFoundException"}}, operation)
             return call(client, operation, params)
 
+        world.inbox._mailer = SesMailer(SimpleNamespace(client=world.aws.client, endpoint=None))
         world.change_gate(secrets=build_gate(Config(name=world.name, aws=world.aws)).secrets)
         with patch.object(BaseClient, "_make_api_call", record):
             yield Functions(world, service)
+        world.inbox._mailer = SesMailer(world.aws)
 
     with World(moto, tmp_path_factory.mktemp("iam")) as world:
         stage, woken, reviewer = Stage("test", world.name), Woken(world), Visitor(world).sign_in()
@@ -190,7 +197,7 @@ def test_any_grant_less_more_or_wider_would_be_noticed(tour):
     stage, made = tour
     granted, needed = grants(stage), set().union(*map(needs_of, made, made.values()))
     actions, arns = map(set, zip(*granted, strict=True))
-    others = set(product({*actions, "dynamodb:Scan", "dynamodb:*", "*"}, arns)) - granted
+    others = set(product({*actions, "dynamodb:Scan", "dynamodb:*", "*"}, arns - {"*"})) - granted
     # SES checks recipients too, so its grants name no stage.
     wider = {
         (action, wide)

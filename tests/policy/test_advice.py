@@ -31,7 +31,14 @@ LISTED = {"POST /v1/products": "allow"}
         ({"calls": LISTED, "rules": [rule(LARGE, actions=["call"])]}, "rule MINE", "always 0"),
         ({"calls": LISTED, "actions": [], "rules": [rule(LARGE)]}, "rule MINE", "always 0"),
         ({"limits": {"daly_cap": {"usd": "1"}}}, "limits.daly_cap", "Did you mean `daily_cap`?"),
-        ({"limits": {"mine": {"usd": "1"}}, "rules": [OVER_MINE]}, "limits.mine", "eur, gbp"),
+        (
+            {
+                "limits": {"mine": {"usd": "1"}, "daily_cap": {"usd": "1", "eur": "1"}},
+                "rules": [OVER_MINE],
+            },
+            "limits.mine",
+            "have: eur.",
+        ),
         ({"limits": {"daily_cap": {"uds": "1"}}}, "limits.approval_threshold", "have: uds."),
         ({"actions": ["refund"], "rules": [rule(actions=["payout"])]}, "rule MINE", "permits none"),
         (

@@ -37,7 +37,7 @@ def budget(**settings):
         ({"budgets": {"goodwill": MONTH}}, 'budgets.goodwill: `goodwill` should look like "'),
         ({"budgets": {"POLICY_ERROR": MONTH}}, "POLICY_ERROR is built in"),
         ({"budgets": {"NEW_PAYEE": MONTH}}, "budgets.NEW_PAYEE: A rule has this code too"),
-        ({"budgets": {f"B{n}": MONTH for n in range(21)}}, "at most 20"),
+        ({"budgets": {f"B{n}": MONTH for n in range(25)}}, "at most 25"),
         (budget() | {"rules": [rule(var("budgets.B.spnt"))]}, "Did you mean `budgets.B.spent`?"),
         ({"rules": [rule({">": [var("budgets.B.spent"), 1]})]}, "Define it under `budgets`"),
         (budget() | {"examples": [example(facts={"budgets.C.spent": 1})]}, "is not a fact"),
@@ -58,7 +58,10 @@ def test_a_mistake_is_named_with_its_place_and_its_fix(settings, problem):
         (budget(per="payee", actions=["refund"]), "none of its actions has a payee"),
         (budget(per="account"), "lists no `accounts`"),
         (budget(max=None), "no rule reads it"),
-        (budget(), "lacks currencies that others have: aud"),
+        (
+            budget(outcome="deny") | {"limits": {"link_limit": {"aud": "1"}}},
+            "aud. Requests in them that need it are denied",
+        ),
         (budget(max={"usd": "1", "eur": "1"}) | {"rates": RATES}, "jpy"),
     ],
 )
@@ -109,7 +112,8 @@ def test_a_budget_is_inherited_replaced_and_disabled_by_its_code():
 
     same_period = policy(b', "budgets": {"B": {"per": "gate", "over": "24h", "max_count": 1}}')
 
-    assert [same_period.with_budget(window) for window in same_period.windows] == [{"base", "team"}]
+    own = [window for window in same_period.windows if window.code == "B"]
+    assert [same_period.with_budget(window) for window in own] == [{"base", "team"}]
     assert [each.code for each in policy(b"")["team"].budgets] == ["B"]
     assert policy(b', "disable": ["B"]')["team"].budgets == []
 

@@ -117,7 +117,8 @@ def test_a_rule_is_not_taken_at_its_messages_word():
     mine = rule({">": [AGE, 60]}, actions=["refund"], message="Older than a year.", **quorum)
     unused = rule(code="UNUSED", actions=["discount"])
 
-    *_, said, idle = describe(load(rules=[unused, mine]).policy).rules
+    rules = {each.code: each for each in describe(load(rules=[unused, mine]).policy).rules}
+    said, idle = rules["MINE"], rules["UNUSED"]
 
     assert said.sentence == "Hold a refund if the charge's age in whole days is more than 60."
     assert said.approvers == (

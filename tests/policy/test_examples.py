@@ -5,7 +5,7 @@ from chalicelib.policy.library import Loader
 from tests.support.policies import SHIPPED, example, load, problems, rule, var, verdict
 
 
-@pytest.mark.parametrize("name", ["default", "approve-everything"])
+@pytest.mark.parametrize("name", ["default", "billing", "approve-everything"])
 def test_every_rule_of_a_shipped_policy_has_an_example_and_all_pass(name):
     loaded = Loader(SHIPPED).load(name)
 
@@ -13,7 +13,13 @@ def test_every_rule_of_a_shipped_policy_has_an_example_and_all_pass(name):
 
     assert [trial.example.name for trial in trials if not trial.passed] == []
     named = {code for one in loaded.own.examples for code in one.codes or []}
-    assert named >= {rule.code for rule in loaded.own.rules}
+    by_default = {
+        rule.reason.code for rule in Loader(SHIPPED).load("default").policy.rules if rule.actions
+    }
+    applying = {rule.reason.code for rule in loaded.policy.rules if rule.actions}
+    assert named >= applying - (by_default if loaded.own.extends else set()) - {
+        *loaded.policy.file.budgets
+    }
 
 
 @pytest.mark.parametrize(

@@ -32,12 +32,11 @@ def test_disable_drops_only_the_rule_that_it_names():
     assert fired(load(disable=["NEW_PAYEE"]).policy, "payout", facts=facts) == ["DUPLICATE_WINDOW"]
 
 
-def test_limits_merge_per_currency():
+def test_a_limit_that_is_set_replaces_the_inherited_one_in_every_currency():
     policy = load(limits={"approval_threshold": {"usd": "5"}}).policy
 
     assert fired(policy, amount=501) == ["OVER_APPROVAL_THRESHOLD"]
-    assert fired(policy, amount=25000, currency="eur") == []
-    assert fired(policy, amount=25001, currency="eur") == ["OVER_APPROVAL_THRESHOLD"]
+    assert fired(policy, amount=1, currency="eur") == ["CURRENCY_WITHOUT_LIMIT"]
 
 
 def test_settings_pass_down_a_chain_unless_they_are_set_again():

@@ -138,7 +138,9 @@ def test_tiers_of_approvers(world):
 
 
 def test_a_monthly_goodwill_budget(world):
-    world.use_policy(**policy_in("A monthly goodwill budget"))
+    world.use_policy(
+        **policy_in("A monthly goodwill budget"), limits={"link_limit": {"usd": "20000"}}
+    )
     world.add_reviewer("cfo@example.com", "finance")
 
     def credit(amount):
@@ -232,7 +234,8 @@ def test_a_marketplace_does_not_refund_a_destination_charge_by_credit_note(world
 
     reply = world.submit("credit_note", invoice=invoice, amount=5000, refund_amount=5000)
 
-    assert codes(reply) == ["REFUND_BY_NOTE"]
+    assert codes(reply) == ["SELLER_KEEPS_SHARE"]
+    assert "Ask for the refund by itself" in reply.json["next_step"]
     assert world.refunded(charge["id"]) == 0
 
 

@@ -114,7 +114,8 @@ def test_every_proposal_loads_and_none_weakens_a_denial_or_a_rule_against_duplic
     assert weakened == {
         *("approval_threshold", "CUSTOMER_UNDER_REVIEW", "NEW_PAYEE"),
         *("CUSTOMER_DISPUTE_OPEN", "INQUIRY_OPEN", "MORE_THAN_PAID", "PAYEE_UNDER_REVIEW"),
-        *("REJECTED_BEFORE", "WRONG_CURRENCY"),
+        *("REJECTED_BEFORE", "WRONG_CURRENCY", "SHARE_ALREADY_RETURNED"),
+        *("LASTING_DISCOUNT", "REMOVES_DISCOUNT"),
     }
     few = (each for each in proposals(policy) if each.currency in ("", "usd", "isk", "jpy"))
     assert all(amended(policy, each) for each in few)

@@ -64,6 +64,7 @@ def test_a_replay_sees_the_facts_and_gives_the_reasons_that_the_live_gate_did(wo
         "MORE_THAN_PAID",
         "PAYEE_UNDER_REVIEW",
         "PRIOR_ATTEMPT_IN_FLIGHT",
+        "SHARE_ALREADY_RETURNED",
         "REJECTED_BEFORE",
     }
     assert {reason.code for verdict in seen for reason in verdict.reasons} >= {

@@ -15,7 +15,8 @@ NAMES_OF_THE_SELLER = [SELLER, f"acct_platform/{SELLER}"]
 _TEAM = {
     "version": 1,
     "extends": "billing",
-    "disable": ["NEW_PAYEE"],
+    # Each agent's first request would wait for that budget to be counted, and race with no other.
+    "disable": ["DAILY_COUNT_EXCEEDED", "NEW_PAYEE"],
     "actions": [*errands.ACTIONS, "payout", "transfer", "payment", "external", "card"],
     "accounts": NAMES_OF_THE_SELLER,
     "calls": {

@@ -170,7 +170,7 @@ def asked_and_lost(scene, errand):
 @pytest.mark.parametrize("kind", errands.KINDS)
 def test_any_one_call_of_a_billing_action_may_fail(kind, world):
     """Reads of the table, mail and pushes are the same for every action, and fail above."""
-    world.use_policy(extends="billing", actions=errands.ACTIONS)
+    world.use_policy(extends="billing", actions=errands.ACTIONS, disable=["DAILY_COUNT_EXCEEDED"])
     scene, books = Scene(world, only=("stripe.send", "store.commit")), world.books
 
     def errand(amount=100):

@@ -112,7 +112,8 @@ class World:
         if on_dynamodb:
             self._move_to_the_emulator()
         furnish(self.gate, self.key, PUBLIC_URL)
-        self.customer = self.books.add_customer(name="Sample Customer")["id"]
+        self.stripe.calls.clear()
+        self.customer = self.books.add_cardholder(name="Sample Customer")["id"]
         self.charge = self.new_charge(customer=self.customer)
 
     def __enter__(self):

@@ -104,11 +104,16 @@ def resolve_(
     stripe_id: Annotated[
         str | None, typer.Option(help="With executed: the object that you made by hand instead.")
     ] = None,
+    outside_stripe: Annotated[
+        bool, typer.Option("--outside-stripe", help="With executed: it was paid some other way.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Say how a request ended, when Stripe would not. Look in the Dashboard first."""
     gate = connect().within()
-    request = resolve(gate, request_id, Status(ending), operator(), stripe_id)
+    request = resolve(
+        gate, request_id, Status(ending), operator(), stripe_id, outside_stripe=outside_stripe
+    )
     overruled = "" if request.resolution else "Stripe has answered, and its word stands. "
     unchecked = request.resolution and not request.resolution.searched_stripe
     caveat = " Stripe could not be searched, and the receipt says so." if unchecked else ""

@@ -21,33 +21,47 @@ app = typer.Typer()
 @app.command()
 def restore(
     since: Annotated[
-        str, typer.Option(metavar="TIME", help="What it was restored to: 2026-11-30T14:05:00Z.")
-    ],
+        str | None,
+        typer.Option(metavar="TIME", help="Without --table: about when it was restored to."),
+    ] = None,
     table: Annotated[
         str | None, typer.Option(help="The restored table, if it is not yet the gate's own.")
     ] = None,
     accounts: Accounts = None,
     as_json: AsJson = False,
 ) -> None:
-    """After restoring the table, settle what it has forgotten against Stripe. Sends nothing."""
-    at, gate = parse_moment("--since", since), connect(table=table)
+    """After restoring the table, bring it what it has forgotten. Sends nothing."""
+    at = None if since is None else parse_moment("--since", since)
+    gate, old = connect(table=table), None
     # With no policies, the longest duplicate window that any could have is assumed.
     with suppress(InvalidInputError):
         gate = connect(policies=True, table=table)
-    if at > gate.now():
+    if at and at > gate.now():
         raise InvalidInputError(f"--since: {moment(at)} has not come yet. Check its time zone.")
     if table not in (None, gate_name()):
+        old = connect()
         # A table that is gone, or broken, sends nothing either.
         with suppress(UnavailableError):
-            if current_freeze(connect()) is None:
+            if current_freeze(old) is None:
                 raise InvalidInputError(
                     f"The gate {gate_name()} is still paying, and the restored table would not "
                     "know. First run: payonce freeze"
                 )
-    done = catch_up(gate, at, operator(), accounts or ())
+    elif at is None:
+        raise InvalidInputError(
+            "Name the restored table with --table. If it is already the gate's own, give --since: "
+            "any time between the one that it was restored to and its going live."
+        )
+    done = catch_up(gate, at, operator(), accounts or (), old)
+    carried = done.carried_over
     if as_json:
         print_json(
             {
+                "since": done.since,
+                "carried_over": [*(r.id for r in carried.requests), *carried.others]
+                if carried
+                else None,
+                "lost": [*carried.lost] if carried else None,
                 "settled": [request_object(request, gate.now()) for request in done.settled],
                 "in_doubt": [request_object(request, gate.now()) for request in done.in_doubt],
                 "unlisted": [*done.unlisted],
@@ -55,18 +69,24 @@ def restore(
             }
         )
     else:
-        _explain(done, at)
-    if done.in_doubt or done.unlisted:
+        _explain(done)
+    if done.in_doubt or done.unlisted or (old and (carried is None or carried.lost)):
         raise typer.Exit(CHECK_FAILED)
 
 
-def _explain(done: Restoration, at: int) -> None:
-    rows = [
-        (r.id, r.agent, str(r.movement), r.status, r.stripe_id or "")
-        for r in (*done.settled, *done.in_doubt)
-    ]
-    print_table(["Request", "Agent", "For", "Now", "At Stripe"], rows, "Nothing had to change.")
-    say(f"\nSettled {plural(len(done.settled), 'request')} from Stripe, since {moment(at)}.")
+def _explain(done: Restoration) -> None:
+    carried = done.carried_over
+    changed = {
+        r.id: r for r in (*(carried.requests if carried else ()), *done.settled, *done.in_doubt)
+    }
+    rows = [(r.id, r.agent, str(r.movement), r.status, r.stripe_id or "") for r in changed.values()]
+    print_table(["Request", "Agent", "For", "Now", "At Stripe"], rows, "No request had to change.")
+    say(
+        f"\nSettled {plural(len(done.settled), 'request')} from Stripe, since {moment(done.since)}."
+    )
+    if carried:
+        also = f", and {', '.join(carried.others)}" if carried.others else ""
+        say(f"Carried over {plural(len(carried.requests), 'request')} from the old table{also}.")
     if done.in_doubt:
         say(
             f"Stripe cannot speak for {plural(len(done.in_doubt), 'open request')}, now unknown. "
@@ -86,7 +106,16 @@ def _explain(done: Restoration, at: int) -> None:
             "acted on another in the gap, run this again with --account ID.",
             "yellow",
         )
-    say(
-        "The gate is frozen. Repeat the gap's key rotations, revocations, agents' freezes, changes "
-        "to agents and reviewers, rejections and erasures. Then: payonce unfreeze"
-    )
+    if carried is None:
+        say(
+            "The old table was not read. Unless an earlier run read it, repeat the gap's key "
+            "rotations, revocations, freezes, changes to agents and reviewers, and erasures.",
+            "yellow",
+        )
+    elif carried.lost:
+        say(
+            f"The old table has lost what became of {', '.join(dict.fromkeys(carried.lost))}. "
+            "Check those, and repeat any change to them.",
+            "yellow",
+        )
+    say("The gate is frozen. Once this table is its own, run: payonce unfreeze")

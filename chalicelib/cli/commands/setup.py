@@ -57,6 +57,9 @@ def setup(
         str | None, typer.Option(metavar="ID", help="Post holds in this Slack channel.")
     ] = None,
     no_slack: Annotated[bool, typer.Option("--no-slack", help="Stop using Slack.")] = False,
+    same_account: Annotated[
+        bool, typer.Option("--same-account", help="Vouch for a new key, if Stripe will not.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Create on AWS what `chalice deploy` needs. Safe to run again.
@@ -101,6 +104,7 @@ def setup(
         ),
         slack_channel=slack_channel,
         no_slack=no_slack,
+        same_account=same_account,
     )
 
     work.run(options, operator(), lambda line: say(line, stderr=as_json))

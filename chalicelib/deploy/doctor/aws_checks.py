@@ -1,8 +1,10 @@
 """Checks of what is on AWS."""
 
+import shlex
 from collections.abc import Iterator
 
 from chalicelib.adapters.aws import calling
+from chalicelib.adapters.ses import SesMailer
 from chalicelib.deploy import gateway
 from chalicelib.deploy.doctor import dkim
 from chalicelib.deploy.doctor.findings import Finding, failed, ok, skipped, warning
@@ -16,6 +18,7 @@ from chalicelib.gate.query.entries import is_reindexing
 from chalicelib.gate.query.overview import log_head
 
 _RESTORE = "Restore the secret's earlier version in Secrets Manager."
+_NEARLY_ALL = 0.8
 # Lambda keeps this many unreserved, so an account with no more can reserve none.
 _UNRESERVABLE = 100
 # Service Quotas wants more than the default of 1,000, even from an account that has 10.
@@ -75,8 +78,14 @@ def ses_sandbox(site: Site) -> Iterator[Finding]:
         account = site.aws.client("sesv2").get_account()
     if not account.get("SendingEnabled"):
         yield failed("SES has paused sending for this account.", "See the SES console.")
+    quota = account.get("SendQuota", {})
+    most, sent = int(quota.get("Max24HourSend", -1)), int(quota.get("SentLast24Hours", 0))
+    leave = "Request production access in the SES console."
+    if most > 0 and sent >= most * _NEARLY_ALL:
+        used = f"SES has sent {sent:,} of the {most:,} mails that it allows in 24 hours."
+        more = "Ask for a higher quota." if account.get("ProductionAccessEnabled") else leave
+        yield failed(f"{used} No more can go.", more) if sent >= most else warning(used, more)
     if not account.get("ProductionAccessEnabled"):
-        leave = "Request production access in the SES console."
         if unheard := [
             email for email in site.reviewers() if not mail.is_verified(site.aws, email)
         ]:
@@ -85,8 +94,22 @@ def ses_sandbox(site: Site) -> Iterator[Finding]:
                 f"{leave} Or, for each: aws sesv2 create-email-identity --email-identity EMAIL",
             )
         else:
-            yield warning("This account is in the SES sandbox: new reviewers get no mail.", leave)
+            limit = f", and it allows only {most:,} mails a day" if most > 0 else ""
+            yield warning(
+                f"This account is in the SES sandbox: new reviewers get no mail{limit}.", leave
+            )
     yield ok("This account may mail any address.")
+
+
+def suppressed(site: Site) -> Iterator[Finding]:
+    for email in site.reviewers():
+        if SesMailer(site.aws).is_suppressed(email):
+            yield failed(
+                f"SES sends nothing to {email}, since mail to it bounced or was reported as spam.",
+                "Once the address works: "
+                f"aws sesv2 delete-suppressed-destination --email-address {shlex.quote(email)}",
+            )
+    yield ok("No reviewer is on SES's suppression list.")
 
 
 def concurrency(site: Site) -> Iterator[Finding]:

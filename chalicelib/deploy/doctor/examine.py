@@ -19,6 +19,7 @@ CHECKS: dict[str, Check] = {
     "sender": aws_checks.sender,
     "dkim": aws_checks.sender_dkim,
     "ses_sandbox": aws_checks.ses_sandbox,
+    "suppressed": aws_checks.suppressed,
     "reviewers": gate_checks.reviewers,
     "public_url": gate_checks.public_url,
     "gateway_responses": aws_checks.gateway_responses,
@@ -34,7 +35,7 @@ CHECKS: dict[str, Check] = {
 # If one of these cannot be read, the rest would only say so again.
 _FOUNDATIONS = ("table", "secrets")
 # These read the account rather than the gate, which an operator may not be allowed to do.
-_OF_THE_ACCOUNT = ("sender", "dkim", "ses_sandbox", "concurrency")
+_OF_THE_ACCOUNT = ("sender", "dkim", "ses_sandbox", "suppressed", "concurrency")
 # `payonce dev` has no backups, no alarms and no deploy, and needs none.
 _IN_A_SANDBOX = ("secrets", "reviewers", "public_url", "agent_webhooks", "freeze")
 _RESTART = "If the sandbox has stopped, run `payonce dev` and export the variables that it prints."

@@ -9,6 +9,7 @@ from chalicelib.deploy import gateway
 from chalicelib.deploy.doctor.findings import Finding, failed, ok, skipped, warning
 from chalicelib.deploy.site import Site
 from chalicelib.domain.errors import InvalidInputError
+from chalicelib.domain.identity.webhooks import is_local
 from chalicelib.domain.text import ago, plural, span
 from chalicelib.gate.operate.heartbeat import OVERDUE_SECONDS, SILENT_SECONDS
 from chalicelib.gate.query.overview import (
@@ -58,7 +59,7 @@ def public_url(site: Site) -> Iterator[Finding]:
             f"This folder has no record of the API at {url}, so a deploy would miss it.",
             f"Get .chalice/deployed/{site.stage.label}.json from whoever deployed it. Commit it.",
         )
-    if site.emulated and not gateway.is_local(url):
+    if site.emulated and not is_local(url):
         yield skipped(f"{url} was not called, since AWS is an emulator.")
     elif fault := _health_fault(url):
         yield failed(f"{url} {fault}", f"Read its logs: {site.stage.command('chalice logs')}")
@@ -147,7 +148,7 @@ def freeze(site: Site) -> Iterator[Finding]:
 
 def _health_fault(url: str) -> str | None:
     with requests.Session() as session:
-        session.trust_env = not gateway.is_local(url)
+        session.trust_env = not is_local(url)
         try:
             reply = session.get(
                 f"{url}/v1/gate/health", timeout=_HEALTH_TIMEOUT_SECONDS, allow_redirects=False

@@ -17,6 +17,7 @@ from chalicelib.domain.stripe.objects import StripeCall, StripeReply
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.urls import STRIPE_WEBHOOK_PATH
 from chalicelib.gate.query.overview import actions_in_use
+from chalicelib.gate.stripe.binding import account_in, binding_for, mismatch
 
 # What the gate reads to judge a refund.
 _NEEDED = Refund.reads
@@ -60,7 +61,10 @@ def key(site: Site) -> Iterator[Finding]:
             f"The {mode} key may not read {' or '.join(unread)}, so agents cannot make those.",
             f"If they should: {_GRANT}",
         )
-    if _list(site, "account").status == 403:
+    whose = _list(site, "account")
+    if problem := mismatch(site.gate, binding_for(stripe_key, account_in(whose))):
+        yield failed(f"The gate will not use its key. {problem}", swap)
+    if whose.status == 403:
         yield warning(
             f"The {mode} key may not read accounts, so review pages cannot name a payee.",
             f"If agents make payouts or transfers: {_GRANT}",

@@ -14,11 +14,21 @@ from chalicelib.deploy.site import Site
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.log.receipts import Actor
 from chalicelib.domain.stripe.keys import mode_of
-from chalicelib.gate.core.state import Settings
+from chalicelib.domain.stripe.objects import StripeReply
+from chalicelib.gate.core.ports import Secrets, UnavailableError
+from chalicelib.gate.core.state import Binding, Settings
 from chalicelib.gate.operate import admin
-from chalicelib.gate.pay.lookups import list_requests
 from chalicelib.gate.query.overview import all_agents
-from chalicelib.gate.query.requests import Filter
+from chalicelib.gate.stripe.binding import (
+    account_in,
+    ask_whose,
+    bind,
+    binding_for,
+    current_binding,
+    has_requests,
+    mismatch,
+)
+from chalicelib.wiring import stripe_with
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,6 +44,8 @@ class SetupOptions:
     slack_signing_secret: str | None = field(default=None, repr=False)
     slack_channel: str | None = None
     no_slack: bool = False
+    # The operator's word that a new key is of the same account, for when Stripe will not say.
+    same_account: bool = False
 
 
 class Setup:
@@ -55,7 +67,7 @@ class Setup:
         sender = options.sender or (self.settings and self.settings.sender)
         assert sender and (options.stripe_key or self.vault.stripe_key), "the command asks for both"
         stage, name = self._stage, self._stage.name
-        self._refuse_change_of_mode(options.stripe_key)
+        binding = self._binding_for(options, tell)
         public_url = options.public_url or self._found_url()
 
         tell(f"Checking the stack {name}: its table, topics and alarms. A new one takes minutes.")
@@ -64,6 +76,8 @@ class Setup:
         if self._site.project.add(stage):
             tell(f"Added the stage {stage.label} to .chalice/config.json.")
 
+        if binding:
+            bind(self._gate, binding)
         changed = self.vault.store(
             stripe_key=options.stripe_key,
             webhook_secret=options.webhook_secret,
@@ -118,16 +132,42 @@ class Setup:
             yield f"Add an agent: payonce agent add NAME{' --policy team' if own else ''}"
         yield f"Check it all: {stage.command('payonce doctor')}"
 
-    def _refuse_change_of_mode(self, new_key: str | None) -> None:
-        """A payout that was held in test mode could otherwise be approved with real money."""
-        old = self.vault.stripe_key and mode_of(self.vault.stripe_key)
-        new = new_key and mode_of(new_key)
-        changes = old and new and old != new and self.settings
-        if changes and any(list_requests(self._gate, Filter(), page=1)):
+    def _binding_for(self, options: SetupOptions, tell: Callable[[str], None]) -> Binding | None:
+        """For a new key. A stage that has taken no request is bound when it first calls Stripe."""
+        old, gate = self.vault.stripe_key, self._gate
+        new = options.stripe_key or old
+        if not (old and new and (new != old or options.same_account) and self.settings):
+            return None
+        if not has_requests(gate):
+            return None
+        elsewhere = "Give it a stage of its own: payonce setup --stage NAME"
+        bound = current_binding(gate)
+        if (mode := bound.mode if bound else mode_of(old)) != mode_of(new):
             raise InvalidInputError(
-                f"The stage {self._stage.label} has taken requests in {old} mode, and that key is "
-                f"for {new} mode. Give it a stage of its own: payonce setup --stage NAME"
+                f"The stage {self._stage.label} has taken requests in {mode} mode, and that key is "
+                f"for {mode_of(new)} mode. {elsewhere}"
             )
+        try:
+            if bound is None:
+                bind(gate, binding_for(old, account_in(self._ask_whose(old))))
+            reply = self._ask_whose(new)
+        except UnavailableError as error:
+            if bound is None:
+                raise
+            tell(f"{error} The gate will ask whose the key is before it uses it.")
+            return None
+        if reply.status == 401:
+            raise InvalidInputError("Stripe refuses that key, so it was not stored.")
+        asked = binding_for(new, account_in(reply))
+        if problem := mismatch(gate, asked, vouched_for=True):
+            raise InvalidInputError(f"{problem} {elsewhere}")
+        if problem := mismatch(gate, asked, vouched_for=options.same_account):
+            raise InvalidInputError(f"{problem} If you are sure that it is, add --same-account.")
+        return asked
+
+    def _ask_whose(self, key: str) -> StripeReply:
+        secrets = Secrets(key, link_secret="", signing_key="")
+        return ask_whose(self._gate, stripe_with(self._site.config, lambda: secrets))
 
     def _found_url(self) -> str | None:
         """A custom domain is kept, and so is the address of any API that still exists."""

@@ -230,6 +230,10 @@ class Action(Params, ABC):
         """The same action, naming outright the target that it resolved to."""
         return self
 
+    def completed_by(self, subject: Subject) -> Self:
+        """The same action, with whatever its call must carry that only Stripe knows."""
+        return self
+
     def erased(self) -> Self:
         """Without its optional free text. Ids, amounts and choices say what was done, and stay."""
         fields = type(self).model_fields
@@ -292,7 +296,7 @@ class Action(Params, ABC):
         return stripe.each(self.path, created=created, **self.search_filter(movement))
 
     def read_effect(self, stripe: StripeReader, request_id: str) -> JsonObject | None:
-        """For an action that leaves no tagged object: proof that it has happened, if any."""
+        """For an action that makes no object: its target, if that may show it to have happened."""
         return None
 
     @property

@@ -1,5 +1,8 @@
 """Canceling a subscription, now or later. Its amount is the credit for unused time."""
 
+import re
+from dataclasses import replace
+from functools import partial
 from typing import Literal, NamedTuple, Self
 
 from pydantic import model_validator
@@ -8,20 +11,20 @@ from chalicelib.domain.actions.base import Params, Route
 from chalicelib.domain.actions.change import ObjectChange
 from chalicelib.domain.actions.charges import charges_paying
 from chalicelib.domain.actions.params import Flag, StripeId, Text, Whole, parse_params
-from chalicelib.domain.actions.subject import Movement, Split, Subject, read_customer
+from chalicelib.domain.actions.subject import Deadline, Movement, Split, Subject, read_customer
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.errors import InvalidInputError
+from chalicelib.domain.ids import is_request_id
 from chalicelib.domain.money import Money
 from chalicelib.domain.stripe.objects import StripeCall, StripeObject, StripeReader, flatten, id_of
 from chalicelib.domain.stripe.subscriptions import Subscription
 from chalicelib.domain.text import moment
 
 SUBSCRIPTION = "/v1/subscriptions/{subscription}"
-NO_FLAT_PRICE = (
-    "The subscription is billed by usage, by tiers, on several cycles or in a price's other "
-    "currency, so its value is not known."
-)
-
+PREVIEW = "/v1/invoices/create_preview"
+# Stripe takes 5,000 characters, and the agent's words and the tag must fit beside it.
+_MOST_KEPT_CHARS = 3900
+_GOES_ON = "The subscription goes on, and the customer may have been billed for another period."
 # The parameters of canceling at once, on a date, and at any later time.
 _NOW = ("prorate", "invoice_now")
 _ON_A_DATE = ("cancel_at", "proration_behavior", "proration_date")
@@ -31,6 +34,7 @@ _LATER = ("cancel_at_period_end", *_ON_A_DATE)
 class Details(Params):
     comment: Text | None = None
     feedback: Text | None = None
+    feedback_option: StripeId | None = None
 
 
 class _Proration(NamedTuple):
@@ -43,6 +47,7 @@ class _Proration(NamedTuple):
 class _Invoice(StripeObject):
     total: int
     amount_remaining: int
+    auto_advance: bool = False
     pre_payment_credit_notes_amount: int = 0
 
     @property
@@ -113,28 +118,44 @@ class Cancellation(ObjectChange):
     def look_up(self, stripe: StripeReader) -> Subject:
         shown = stripe.get(self.object_path, expand=["customer", "latest_invoice"])
         found = Subscription.model_validate(shown)
-        prorations, doubt = ([], None) if found.ended else self._prorations(stripe)
-        # They include what earlier changes left pending. A charge among those must hide no credit.
-        credit = -sum(min(each.amount, 0) for each in prorations)
-        split = _paid_for(stripe, prorations, shown.get("latest_invoice")) if credit else None
-        yearly = Money(found.yearly_value, found.currency)
-        worth = f", worth {yearly} a year," if yearly.amount else ""
-        about = f"It cancels the subscription{worth} {self._when}."
-        if credit:
-            about += f" It credits {Money(credit, found.currency)} for unused time."
-        if self.invoice_now:
-            about += " A final invoice also bills any usage."
-        return Subject(
+        subject = Subject(
             found.id,
             found.currency,
             read_customer(stripe, found.customer),
-            amount=credit,
-            split=split,
-            about=about,
+            amount=0,
             facts={"subscription.yearly_value": found.yearly_value},
-            unpriced=doubt or (NO_FLAT_PRICE if found.each_invoice is None else None),
-            impossible=found.ended,
+            comment=found.comment,
+            impossible=found.ended or self._refused_by_a_schedule(found),
         )
+        if subject.impossible:
+            return subject
+        (prorations, doubt), deleted, uncollected = stripe.side_by_side(
+            partial(self._prorations, stripe),
+            partial(self._deleted_prorations, stripe, found),
+            partial(self._uncollected, stripe, found),
+        )
+        # They include what earlier changes left pending. A charge among those must hide no credit.
+        credit = -sum(min(each.amount, 0) for each in prorations)
+        split = _paid_for(stripe, prorations, shown.get("latest_invoice")) if credit else None
+        return replace(
+            subject,
+            amount=credit + max(deleted, 0),
+            split=Split(written_off=deleted) if deleted > 0 else split,
+            about=self._in_words(found, credit, deleted, uncollected),
+            facts={**subject.facts, "subscription.uncollected": uncollected},
+            deadline=self._deadline(found),
+            unpriced=doubt or found.unpriced,
+        )
+
+    def completed_by(self, subject: Subject) -> Self:
+        if not subject.comment:
+            return self
+        details = Details.model_validate(self.params.get("cancellation_details") or {})
+        comments = dict.fromkeys(
+            filter(None, (subject.comment[:_MOST_KEPT_CHARS], details.comment))
+        )
+        kept = details.model_copy(update={"comment": " ".join(comments)})
+        return self.model_copy(update={"cancellation_details": kept})
 
     def stripe_call(self, movement: Movement, request_id: str) -> StripeCall:
         # A DELETE takes no metadata, so the tag goes in the comment.
@@ -147,8 +168,11 @@ class Cancellation(ObjectChange):
         method = "POST" if self._is_later else "DELETE"
         return StripeCall.of(method, self.object_path, params, self.account)
 
-    def shows_in(self, found: JsonObject, request_id: str) -> bool:
-        return request_id in str(found.get("cancellation_details"))
+    def tags_in(self, found: JsonObject) -> list[str]:
+        if not (self._is_later or found.get("status") == "canceled"):
+            return []
+        tags = re.findall(r"\(Payonce (\w+)\)", str(found.get("cancellation_details")))
+        return [*filter(is_request_id, tags)]
 
     @property
     def _is_later(self) -> bool:
@@ -160,6 +184,49 @@ class Cancellation(ObjectChange):
             return f"on {moment(min(self.cancel_at, 2**32))}"
         return "at the end of its period" if self._is_later else "at once"
 
+    def _in_words(self, found: Subscription, credit: int, deleted: int, uncollected: int) -> str:
+        yearly = Money(found.yearly_value, found.currency)
+        worth = f", worth {yearly} a year," if yearly.amount else ""
+        effects = {
+            "It credits {} for unused time.": credit,
+            "It deletes {} of prorations that have yet to be billed.": deleted,
+            "It deletes a credit of {} that the customer has yet to get.": -deleted,
+            "Stripe stops collecting the customer's open invoices, which owe {}.": uncollected,
+        }
+        said = [words.format(Money(n, found.currency)) for words, n in effects.items() if n > 0]
+        said += ["A final invoice also bills any usage."] if self.invoice_now else []
+        return " ".join([f"It cancels the subscription{worth} {self._when}.", *said])
+
+    def _refused_by_a_schedule(self, found: Subscription) -> str | None:
+        if not (found.schedule and self._is_later):
+            return None
+        return f"The schedule {found.schedule} manages when this subscription ends."
+
+    def _deadline(self, found: Subscription) -> Deadline | None:
+        """A cancellation that prorates has none: it would give a new period back."""
+        if isinstance(self.cancel_at, int):
+            return Deadline(self.cancel_at, "the date on which it was to end", _GOES_ON)
+        if self.prorate or found.is_ending or not found.period_ends:
+            return None
+        renews = found.period_ends[-1 if self.cancel_at == "max_period_end" else 0]
+        return Deadline(renews, "the subscription's renewal", _GOES_ON)
+
+    def _deleted_prorations(self, stripe: StripeReader, found: Subscription) -> int:
+        """With neither flag, canceling at once deletes what earlier changes left pending."""
+        if self._is_later or self.prorate or self.invoice_now:
+            return 0
+        items = stripe.each("/v1/invoiceitems", customer=str(id_of(found.customer)), pending=True)
+        pending = (dict(flatten(item)) for item in items if item.get("proration"))
+        whose = "parent[subscription_details][subscription]"
+        return sum(int(item["amount"]) for item in pending if item.get(whose) == found.id)
+
+    def _uncollected(self, stripe: StripeReader, found: Subscription) -> int:
+        """When it ends, Stripe stops collecting them. They are still owed, so they are no price."""
+        listed = stripe.each("/v1/invoices", customer=str(id_of(found.customer)), status="open")
+        alike = (invoice for invoice in listed if invoice.get("currency") == found.currency)
+        invoices = map(_Invoice.model_validate, alike)
+        return sum(invoice.amount_remaining for invoice in invoices if invoice.auto_advance)
+
     def _prorations(self, stripe: StripeReader) -> tuple[list[_Proration], str | None]:
         """From a preview, or why there is none."""
         details: JsonObject = {"cancel_now": True, "proration_behavior": "create_prorations"}
@@ -169,7 +236,7 @@ class Cancellation(ObjectChange):
             return [], None
         try:
             preview = stripe.preview(
-                "/v1/invoices/create_preview",
+                PREVIEW,
                 subscription=self.subscription,
                 subscription_details=details,
             )
@@ -184,7 +251,8 @@ class Cancellation(ObjectChange):
 
 def _prorated(line: JsonObject) -> _Proration:
     fields, details = dict(flatten(line)), "parent[subscription_item_details]"
-    if fields.get(f"{details}[proration]") != "true":
+    flags = (fields.get(f"{each}[proration]") for each in (details, "parent[invoice_item_details]"))
+    if "true" not in flags:
         return _Proration(0, None)
     on_top = (
         name.replace("tax_behavior", "amount")

@@ -25,9 +25,13 @@ class ObjectChange(Action):
     @abstractmethod
     def object_path(self) -> str: ...
 
-    @abstractmethod
+    def tags_in(self, found: JsonObject) -> list[str]:
+        """The ids of the requests that the object names, where this one would put its own."""
+        return []
+
     def shows_in(self, found: JsonObject, request_id: str) -> bool:
         """Whether the object is as this request would leave it."""
+        return request_id in self.tags_in(found)
 
     @property
     def traceable(self) -> bool:
@@ -41,7 +45,7 @@ class ObjectChange(Action):
 
     def read_effect(self, stripe: StripeReader, request_id: str) -> JsonObject | None:
         found = stripe.get(self.object_path)
-        return found if self.shows_in(found, request_id) else None
+        return found if self.shows_in(found, request_id) or self.tags_in(found) else None
 
     def result_path(self, stripe_id: str) -> str:
         return self.object_path

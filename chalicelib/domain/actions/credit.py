@@ -3,12 +3,21 @@
 import re
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from chalicelib.domain.actions.base import Action, Route
-from chalicelib.domain.actions.params import Amount, Currency, Flag, StripeId, Text, parse_params
+from chalicelib.domain.actions.base import Action, Params, Route
+from chalicelib.domain.actions.params import (
+    Amount,
+    Currency,
+    Flag,
+    Listed,
+    StripeId,
+    Text,
+    Whole,
+    parse_params,
+)
 from chalicelib.domain.actions.subject import Movement, Subject
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
@@ -18,6 +27,15 @@ from chalicelib.domain.stripe.objects import Customer, StripeObject, StripeReade
 _ITEMS = "/v1/invoiceitems"
 # The other parameters by which an invoice item can come to less than nothing.
 _PRICE = re.compile("^(?!metadata).*(amount|quantity)")
+_OF_AN_ITEM = {
+    *("invoice", "subscription", "discountable", "period"),
+    *("tax_behavior", "tax_code", "tax_rates"),
+}
+
+
+class Period(Params):
+    start: Whole
+    end: Whole
 
 
 class Credit(Action):
@@ -43,12 +61,14 @@ class Credit(Action):
     invoice: StripeId | None = None
     subscription: StripeId | None = None
     discountable: Flag | None = None
+    period: Period | None = None
+    tax_behavior: Literal["exclusive", "inclusive", "unspecified"] | None = None
+    tax_code: StripeId | None = None
+    tax_rates: Annotated[list[StripeId], Field(max_length=20), Listed] | None = None
 
     @model_validator(mode="after")
     def _is_one_or_the_other(self) -> Self:
-        if not self.invoice_item and (
-            extra := {"invoice", "subscription", "discountable"} & self.params.keys()
-        ):
+        if not self.invoice_item and (extra := _OF_AN_ITEM & self.params.keys()):
             raise ValueError(f"`{min(extra)}` goes only with `invoice_item`")
         return self
 

@@ -7,23 +7,42 @@ from pydantic import Field, model_validator
 
 from chalicelib.domain.actions.base import Action, Params
 from chalicelib.domain.actions.charges import charges_paying, read_file, seen_on
-from chalicelib.domain.actions.params import Amount, Listed, Names, StripeId, Text, Whole
+from chalicelib.domain.actions.params import (
+    Amount,
+    Listed,
+    Metadata,
+    Names,
+    Signed,
+    StripeId,
+    Text,
+    Whole,
+)
 from chalicelib.domain.actions.subject import Movement, Split, Subject, read_customer
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.errors import InvalidInputError, NotFoundError
 from chalicelib.domain.money import Money
-from chalicelib.domain.stripe.objects import StripeObject, StripeReader, flatten, id_of
+from chalicelib.domain.stripe.objects import Charge, StripeObject, StripeReader, flatten, id_of
+
+
+class TaxAmount(Params):
+    amount: Signed
+    tax_rate: StripeId
+    taxable_amount: Signed
 
 
 class Line(Params):
+    """One that credits an invoice's negative line is negative itself."""
+
     type: Literal["invoice_line_item", "custom_line_item"]
     invoice_line_item: StripeId | None = None
-    amount: Whole | None = None
+    amount: Signed | None = None
     quantity: Whole | None = None
     description: Text | None = None
-    unit_amount: Whole | None = None
+    unit_amount: Signed | None = None
     unit_amount_decimal: Text | None = None
     tax_rates: Names | None = None
+    tax_amounts: Annotated[list[TaxAmount], Field(max_length=20), Listed] | None = None
+    metadata: Metadata | None = None
 
 
 class LinkedRefund(Params):
@@ -116,6 +135,7 @@ class CreditNote(Action):
         paid_back = refunded + credited + (self.out_of_band_amount or 0)
         rest = priced.total - priced.pre_payment_amount - paid_back
         charges = charges_paying(stripe, self.invoice) if paid_back else []
+        charges.sort(key=_left_to_refund, reverse=True)
         split = Split(
             refunded=refunded,
             charge=str(charges[0]["id"]) if charges else None,
@@ -184,3 +204,8 @@ class CreditNote(Action):
         }
         said = [words.format(Money(n, priced.currency)) for words, n in parts.items() if n]
         return f"It {' and '.join(said)}." if said else None
+
+
+def _left_to_refund(found: JsonObject) -> int:
+    charge = Charge.model_validate(found)
+    return charge.collected - charge.amount_refunded

@@ -3,19 +3,27 @@
 import math
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Annotated, Literal, Self
+from urllib.parse import quote
 
 from pydantic import Field, model_validator
 
 from chalicelib.domain.actions.base import Params, Route
-from chalicelib.domain.actions.cancellation import NO_FLAT_PRICE, SUBSCRIPTION
+from chalicelib.domain.actions.cancellation import PREVIEW, SUBSCRIPTION
 from chalicelib.domain.actions.change import ObjectChange
-from chalicelib.domain.actions.params import Listed, StripeId, parse_params
+from chalicelib.domain.actions.params import CouponId, Listed, StripeId, parse_params
 from chalicelib.domain.actions.subject import Movement, Subject, read_customer
-from chalicelib.domain.documents import JsonObject
-from chalicelib.domain.errors import NotFoundError
+from chalicelib.domain.documents import Json, JsonObject
+from chalicelib.domain.errors import InvalidInputError, NotFoundError
 from chalicelib.domain.money import Money
-from chalicelib.domain.stripe.objects import REQUEST_TAG, StripeCall, StripeObject, StripeReader
+from chalicelib.domain.stripe.objects import (
+    REQUEST_TAG,
+    StripeCall,
+    StripeModel,
+    StripeObject,
+    StripeReader,
+)
 from chalicelib.domain.stripe.subscriptions import Subscription
 from chalicelib.domain.text import plural
 
@@ -23,7 +31,7 @@ _MOST_MONTHS = 12
 
 
 class Source(Params):
-    coupon: StripeId | None = None
+    coupon: CouponId | None = None
     promotion_code: StripeId | None = None
     discount: StripeId | None = None
 
@@ -40,15 +48,20 @@ class _Coupon(StripeObject):
     currency: str | None = None
     duration: str
     duration_in_months: int | None = None
+    valid: bool = True
 
-    def forgoes(self, subscription: Subscription) -> int | None:
-        whole = subscription.each_invoice
-        if whole is None or (self.amount_off and self.currency != subscription.currency):
-            return None
-        # An amount comes off the whole invoice, which may have more on it than the plan.
-        each = self.amount_off or math.ceil(whole * Fraction(str(self.percent_off)) / 100)
-        months = min(self.duration_in_months or _MOST_MONTHS, _MOST_MONTHS)
-        return each * (1 if self.duration == "once" else subscription.invoices_in(months))
+    @property
+    def lasts_months(self) -> float:
+        return math.inf if self.duration == "forever" else self.duration_in_months or 0
+
+    def off_each_invoice(self, subscription: Subscription) -> int:
+        """An amount comes off the whole invoice, which may yet have more on it than the plan."""
+        percent = Fraction(str(self.percent_off or 0))
+        return self.amount_off or math.ceil(subscription.each_invoice * percent / 100)
+
+    def off_later_invoices(self, subscription: Subscription) -> int:
+        invoices = subscription.invoices_in(int(min(self.lasts_months, _MOST_MONTHS)))
+        return self.off_each_invoice(subscription) * max(invoices - 1, 0)
 
     def __str__(self) -> str:
         off = (
@@ -59,6 +72,10 @@ class _Coupon(StripeObject):
         months = self.duration_in_months
         lasts = f"for {plural(months, 'month')}" if months else self.duration
         return f"{off} off {lasts} ({self.id})"
+
+
+class _Preview(StripeModel):
+    total: int
 
 
 class Discount(ObjectChange):
@@ -72,8 +89,8 @@ class Discount(ObjectChange):
     id_prefixes = ("sub_",)
     events = ("customer.subscription.deleted", "customer.subscription.updated")
     target_objects = ("subscription",)
-    reads = ("coupons", "customers", "promotion_codes", "subscriptions")
-    fact_groups = ("subscription.",)
+    reads = ("coupons", "customers", "invoices", "promotion_codes", "subscriptions")
+    fact_groups = ("coupon.", "subscription.")
     sent = ("discounts", "proration_behavior")
 
     action: Literal["discount"] = "discount"
@@ -94,46 +111,101 @@ class Discount(ObjectChange):
         return Subject(self.subscription, currency="")
 
     def look_up(self, stripe: StripeReader) -> Subject:
-        found = Subscription.model_validate(stripe.get(self.object_path, expand=["customer"]))
-        subject = Subject(
-            found.id,
-            found.currency,
-            read_customer(stripe, found.customer),
-            facts={"subscription.yearly_value": found.yearly_value},
-            impossible=found.ended,
-        )
         sources = [Source.model_validate(each) for each in self.discounts]
-        try:
-            coupons = [_coupon(stripe, source) for source in sources if not source.discount]
-        except NotFoundError as error:
-            return replace(subject, impossible=str(error))
-        costs = [coupon.forgoes(found) for coupon in coupons]
-        kept = {source.discount for source in sources if source.discount}
-        doubt = None
-        if found.each_invoice is None:
-            doubt = NO_FLAT_PRICE
-        elif None in costs or not kept <= {*found.discounts}:
-            doubt = "A coupon is in another currency, or a discount is not this subscription's."
+        shown, coupons, without, with_it = stripe.side_by_side(
+            partial(stripe.get, self.object_path, expand=["customer"]),
+            partial(_coupons, stripe, sources),
+            partial(self._next_total, stripe),
+            partial(self._next_total, stripe, discounts=self.params["discounts"]),
+        )
+        found = Subscription.model_validate(shown)
+        customer = read_customer(stripe, found.customer)
+        subject = Subject(found.id, found.currency, customer, amount=0)
+        if isinstance(coupons, NotFoundError):
+            return replace(subject, impossible=str(coupons))
+
+        previewed = isinstance(without, int) and isinstance(with_it, int)
+        off_the_next = max(without - with_it, 0) if previewed else 0
+        at_most = sum(coupon.off_each_invoice(found) for coupon in coupons)
+        later = sum(coupon.off_later_invoices(found) for coupon in coupons)
+        # One that is about to end has no next invoice, unless its cancellation is undone.
+        has_no_next = found.is_ending and isinstance(without, NotFoundError)
+        refused = isinstance(without, int) and not previewed
+        doubt = None if previewed or has_no_next else f"Stripe would not preview it. {without}"
+        if any(coupon.amount_off and coupon.currency != found.currency for coupon in coupons):
+            doubt = "A coupon's amount is in another currency."
+
+        had = {*found.discounts} or {customer.discount if customer else None} - {None}
+        removed = len(had - {source.discount for source in sources})
         given = " and ".join(map(str, coupons)) or "no new discount"
-        dropped = len({*found.discounts} - kept)
-        instead = f", and removes {plural(dropped, 'discount')} that it has" if dropped else ""
+        instead = f", and removes {plural(removed, 'discount')} that it has" if removed else ""
         about = f"It gives the subscription {given}{instead}."
-        if not doubt:
-            about += " The amount is what that forgoes, over a year at most."
-        return replace(subject, amount=sum(filter(None, costs)), about=about, unpriced=doubt)
+        if not (unpriced := found.unpriced or doubt):
+            about += _what_the_amount_is(coupons, Money(off_the_next, found.currency), at_most)
+        return replace(
+            subject,
+            amount=max(off_the_next, at_most) + later,
+            about=about,
+            facts={
+                "subscription.yearly_value": found.yearly_value,
+                "coupon.removes": removed,
+                **_facts_of_the_longest(coupons),
+            },
+            unpriced=None if refused else unpriced,
+            impossible=found.ended or (str(with_it) if refused else _unusable(coupons)),
+        )
+
+    def _next_total(self, stripe: StripeReader, **changes: Json) -> int | InvalidInputError:
+        """That of the subscription's next invoice, pending items and all, or Stripe's refusal."""
+        try:
+            preview = stripe.preview(PREVIEW, subscription=self.subscription, **changes)
+        except InvalidInputError as error:
+            return error
+        return _Preview.model_validate(preview).total
 
     def stripe_call(self, movement: Movement, request_id: str) -> StripeCall:
         params = self.sent_params(movement)
         params["metadata"] = {REQUEST_TAG: request_id}
         return StripeCall.of("POST", self.object_path, params, self.account)
 
-    def shows_in(self, found: JsonObject, request_id: str) -> bool:
-        return StripeObject.model_validate(found).request_id == request_id
+    def tags_in(self, found: JsonObject) -> list[str]:
+        return [*filter(None, [StripeObject.model_validate(found).request_id])]
+
+
+def _what_the_amount_is(coupons: list[_Coupon], off_the_next: Money, at_most: int) -> str:
+    longer = any(coupon.lasts_months > _MOST_MONTHS for coupon in coupons)
+    words = f" The amount is what that forgoes{' in its first year alone' * longer}."
+    if off_the_next.amount < at_most:
+        words += (
+            f" It is only a ceiling: as things stand, {off_the_next} comes off the next invoice."
+        )
+    elif off_the_next.amount > at_most:
+        words += f" With tax and pending items, {off_the_next} comes off the next invoice."
+    return words
+
+
+def _facts_of_the_longest(coupons: list[_Coupon]) -> dict[str, int | str]:
+    longest = max(coupons, key=lambda coupon: coupon.lasts_months, default=None)
+    if longest is None:
+        return {}
+    return {"coupon.duration": longest.duration, "coupon.months": longest.duration_in_months or 0}
+
+
+def _unusable(coupons: list[_Coupon]) -> str | None:
+    spent = (coupon.id for coupon in coupons if not coupon.valid)
+    return next((f"The coupon {name} can no longer be redeemed." for name in spent), None)
+
+
+def _coupons(stripe: StripeReader, sources: list[Source]) -> list[_Coupon] | NotFoundError:
+    try:
+        return [_coupon(stripe, source) for source in sources if not source.discount]
+    except NotFoundError as error:
+        return error
 
 
 def _coupon(stripe: StripeReader, source: Source) -> _Coupon:
     if source.coupon:
-        return _Coupon.model_validate(stripe.get(f"/v1/coupons/{source.coupon}"))
+        return _Coupon.model_validate(stripe.get(f"/v1/coupons/{quote(source.coupon, safe='')}"))
     code = stripe.get(f"/v1/promotion_codes/{source.promotion_code}", expand=["promotion.coupon"])
     promotion = code.get("promotion")
     return _Coupon.model_validate(promotion.get("coupon") if isinstance(promotion, dict) else None)

@@ -31,6 +31,7 @@ ACCOUNT = r"[A-Za-z0-9_]{1,80}(/[A-Za-z0-9_]{1,80}){0,2}"
 DIVERTING_PARAMS = frozenset(
     {"transfer_data", "origin", "on_behalf_of", "instructions_email", "payout_method"}
 )
+_POSITION = re.compile("[0-9]{1,9}")
 
 
 def _from_form(info: ValidationInfo) -> bool:
@@ -60,8 +61,9 @@ def _flag(value: object, info: ValidationInfo) -> object:
 
 
 def _listed(value: object, info: ValidationInfo) -> object:
-    if _from_form(info) and isinstance(value, dict) and all(key.isdigit() for key in value):
-        return list(value.values())
+    if _from_form(info) and isinstance(value, dict) and all(map(_POSITION.fullmatch, value)):
+        # Their numbers are their order, wherever in the body they stand.
+        return [value[key] for key in sorted(value, key=int)]
     return value
 
 
@@ -103,6 +105,9 @@ Whole = Annotated[int, Field(ge=0, le=10**15), BeforeValidator(_whole)]
 AccountId = Annotated[str, AfterValidator(matching(ACCOUNT, "an account's id, like acct_1"))]
 Metadata = Annotated[dict[str, Annotated[str, Field(max_length=500)]], BeforeValidator(_metadata)]
 StripeId = Annotated[str, AfterValidator(matching(r"[A-Za-z0-9_-]{1,255}", "a Stripe id"))]
+Signed = Annotated[int, Field(ge=-(10**15), le=10**15), BeforeValidator(_whole)]
+# A team chooses these itself. One of dots alone would be a step in a path.
+CouponId = Annotated[str, AfterValidator(matching(r"(?!\.+$)[^\x00-\x1f]{1,255}", "a coupon's id"))]
 Currency = Annotated[
     str,
     AfterValidator(matching("[A-Za-z]{3}", "a three-letter currency code")),

@@ -47,7 +47,10 @@ class Payment(Action):
     target_label = "Customer"
     caution = "A payment takes money from the customer: it charges their saved payment method."
     shown_elsewhere = ("confirm", "error_on_requires_action", "off_session")
-    purpose = "Charge a customer's saved payment method, without the customer present."
+    purpose = (
+        "Charge a customer's saved payment method, without the customer present. "
+        "Without `payment_method`, their default one is charged."
+    )
     collection = "/v1/payment_intents"
     stripe_object = "payment_intent"
     id_prefixes = ("pi_",)
@@ -114,6 +117,20 @@ class Payment(Action):
 
     def presumed_subject(self) -> Subject:
         return Subject(self.customer, self.currency, Customer(id=self.customer))
+
+    def completed_by(self, subject: Subject) -> Self:
+        """Left to itself, Stripe would try only a legacy `default_source`."""
+        customer = subject.customer
+        if self.payment_method or customer is None or customer.deleted:
+            return self
+        if not customer.usual_payment_method:
+            raise InvalidInputError(
+                f"{customer.id} has no default payment method. "
+                "Give `payment_method`: the id of one that they have saved.",
+                param="payment_method",
+                code="parameter_missing",
+            )
+        return self.model_copy(update={"payment_method": customer.usual_payment_method})
 
     def look_up_party(self, stripe: StripeReader, subject: Subject, since: int) -> Seen:
         recent: JsonObject = {"customer": self.customer, "created": {"gte": since}}

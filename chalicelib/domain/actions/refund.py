@@ -17,11 +17,12 @@ from chalicelib.domain.actions.parties import balance_changes, credits_in
 from chalicelib.domain.actions.subject import Movement, Seen, Split, Subject, read_customer
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
-from chalicelib.domain.stripe.objects import Charge, StripeReader
+from chalicelib.domain.stripe.objects import Charge, StripeReader, id_of
 from chalicelib.domain.text import plural
 
 CHARGE_EVENTS = ("charge.dispute.closed", "charge.dispute.created", "charge.refunded")
 
+_MOST_ROUNDING = 10
 _PENDING = {
     "insufficient_funds": "enough money in the Stripe balance",
     "charge_pending": "the charge itself to settle",
@@ -104,7 +105,10 @@ class Refund(Action):
         file = file_of(stripe, found, refunds, disputes)
         seen = seen_on(file) | Seen(tuple(credits_in(changes, in_credit)))
         split = Split(invoice=self.invoice) if self.invoice else None
-        return Subject(charge.id, charge.currency, customer, file, split=split, seen=seen)
+        facts = {"charge.share_returned": self._share_returned(stripe, found, charge)}
+        return Subject(
+            charge.id, charge.currency, customer, file, split=split, facts=facts, seen=seen
+        )
 
     def look_up_party(self, stripe: StripeReader, subject: Subject, since: int) -> Seen:
         """A refund waits for no more than `look_up` reads. Webhooks tell the ledger the rest."""
@@ -136,6 +140,21 @@ class Refund(Action):
         if result.get("status") == "pending":
             return _PENDING.get(str(result.get("pending_reason")), "the customer's bank")
         return None
+
+    def _share_returned(self, stripe: StripeReader, found: JsonObject, charge: Charge) -> bool:
+        """Whether what it would also give back has gone back further than the charge itself has."""
+        asked = {
+            ("transfer", "amount_reversed"): self.reverse_transfer,
+            ("application_fee", "amount_refunded"): self.refund_application_fee,
+        }
+        for (kind, back), also in asked.items():
+            name = id_of(found.get(kind)) if also else None
+            if name and (share := stripe.get_if_permitted(f"/v1/{kind}s/{name}")):
+                in_step = int(str(share["amount"])) * charge.amount_refunded / charge.amount
+                # Stripe rounds each refund's part by itself.
+                if int(str(share[back])) > in_step + _MOST_ROUNDING:
+                    return True
+        return False
 
     def _read_charge(self, stripe: StripeReader) -> JsonObject:
         if not self.invoice:

@@ -1,7 +1,7 @@
 """What an action is about, as Stripe tells it, and the money that it would move."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from chalicelib.domain.actions.names import ActionName
 from chalicelib.domain.documents import Json
@@ -63,6 +63,17 @@ class Seen:
 
 
 @dataclass(frozen=True, slots=True)
+class Deadline:
+    """From then on, an action would no longer do what was asked for."""
+
+    at: int
+    # What happens then, like "the subscription's renewal".
+    event: str
+    # What follows from missing it, in a sentence.
+    cost: str
+
+
+@dataclass(frozen=True, slots=True)
 class Subject:
     """What an action turns out to be about, once Stripe has been asked."""
 
@@ -75,7 +86,10 @@ class Subject:
     split: Split | None = None
     # What it does, in a sentence for reviewers.
     about: str | None = None
-    facts: Mapping[str, int] = field(default_factory=dict)
+    facts: Mapping[str, int | str] = field(default_factory=dict)
+    deadline: Deadline | None = None
+    # Text on the target that the call would overwrite: see `Action.completed_by`.
+    comment: str = ""
     seen: Seen = field(default_factory=Seen)
     # Why it has no sure price, or why it cannot be done at all.
     unpriced: str | None = None
@@ -105,6 +119,15 @@ class Movement:
         """What it adds to all that the customer has had."""
         linked = self.split.linked if self.split else 0
         return Money(max(self.money.amount - linked, 0), self.money.currency)
+
+    @property
+    def refunded(self) -> int:
+        """By a refund that it makes as one of its parts."""
+        return self.split.refunded if self.split else 0
+
+    def without_its_refund(self) -> "Movement":
+        left = Money(self.money.amount - self.refunded, self.money.currency)
+        return replace(self, money=left, split=self.split and replace(self.split, refunded=0))
 
     def __str__(self) -> str:
         return self.action.kind.phrase(self)

@@ -10,7 +10,7 @@ from chalicelib.domain.actions.params import Flag, StripeId
 from chalicelib.domain.actions.subject import Split, Subject, read_customer
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.money import Money
-from chalicelib.domain.stripe.objects import StripeObject, StripeReader
+from chalicelib.domain.stripe.objects import StripeObject, StripeReader, flatten
 
 # By the status that it leaves: the end of Stripe's path, and what a reviewer reads.
 _VERBS = {"void": "void", "uncollectible": "mark_uncollectible", "canceled": "cancel"}
@@ -126,7 +126,11 @@ class WriteOff(ObjectChange):
         )
 
     def shows_in(self, found: JsonObject, request_id: str) -> bool:
-        return found.get("status") == self._leaves
+        # An invoice that is written off can still be paid or voided.
+        written_off = "status_transitions[marked_uncollectible_at]" in dict(flatten(found))
+        return found.get("status") == self._leaves or (
+            self._leaves == "uncollectible" and written_off
+        )
 
     @property
     def _leaves(self) -> str:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 
 from chalicelib.domain.actions import ActionName
 from chalicelib.domain.actions.call import Call
+from chalicelib.domain.actions.credit_note import CreditNote
+from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.actions.subject import Movement
 from chalicelib.domain.budgets.buckets import Buckets, adding, removing, totals
 from chalicelib.domain.budgets.periods import Calendar, Rolling
@@ -45,6 +47,16 @@ class Window:
 
     def counts(self, action: ActionName) -> bool:
         return action in self.actions if self.actions else action is not Call.name
+
+    def may_count(self, action: ActionName) -> bool:
+        return self.counts(action) or (action is CreditNote.name and self.counts(Refund.name))
+
+    def part_of(self, movement: Movement) -> Money | None:
+        """What it counts of a movement: all, none, or the refund that a credit note makes."""
+        if self.counts(movement.action):
+            return movement.money
+        refunded = movement.refunded if self.may_count(movement.action) else 0
+        return Money(refunded, movement.money.currency) if refunded else None
 
     def holder(self, agent: str, movement: Movement, metadata: Mapping[str, str]) -> str | None:
         """Whose budget a request falls under, if anyone's."""

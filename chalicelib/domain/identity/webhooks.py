@@ -89,3 +89,10 @@ def is_public(address: str) -> bool:
 def may_connect(addresses: list[str], *, loopback: bool) -> bool:
     """Of all that a name resolves to."""
     return all(is_public(each) or (loopback and is_loopback(each)) for each in addresses)
+
+
+def is_local(url: str) -> bool:
+    try:
+        return is_loopback(urlsplit(url).hostname or "")
+    except ValueError:
+        return False

@@ -168,7 +168,7 @@ class Ledger:
 
     def total_since(self, since: int) -> Total:
         """What moved after `since`, and whatever is still in flight."""
-        total = Total.of(e.money for e in self.entries if e.spent_since(since) and e.money.amount)
+        total = Total.of(e.given for e in self.entries if e.spent_since(since) and e.given.amount)
         for tally in self.tallies:
             if tally.at > since:
                 total.add(tally.money.currency, tally.count, tally.money.amount)

@@ -86,7 +86,7 @@ def find_precedent(matcher: Matcher, ledger: Ledger, file: ChargeFile | None = N
     # Tallies are older than any entry, so an approval has covered them too.
     covered = any(entry.reviewed for entry in given)
     tallies = (t for t in ledger.tallies if not covered and t.at > now - CUSTOMER_SECONDS)
-    since_review = [*(entry.money for entry in unreviewed), *(tally.money for tally in tallies)]
+    since_review = [*(entry.given for entry in unreviewed), *(tally.money for tally in tallies)]
     return Precedent(
         grounds=dict(grounds),
         found=frozenset(_overflow(matcher, ledger)).union(*grounds.values()),

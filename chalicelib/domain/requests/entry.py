@@ -97,6 +97,13 @@ class Entry:
         return self.split or _WHOLE
 
     @property
+    def given(self) -> Money:
+        """What it adds to a total: not a refund that it made, and that has failed."""
+        if not self.refund_failed:
+            return self.money
+        return Money(self.money.amount - self.parts.refunded, self.money.currency)
+
+    @property
     def amounts(self) -> set[int]:
         """Its whole and each of its parts. It has none if it gives nothing."""
         whole, parts = self.money.amount, self.split

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from chalicelib.domain.actions import StoredAction
 from chalicelib.domain.actions.call import Call
-from chalicelib.domain.actions.subject import Movement
+from chalicelib.domain.actions.subject import Deadline, Movement
 from chalicelib.domain.budgets.counts import Counted
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
@@ -63,6 +63,8 @@ class Resolution:
 
     by: str
     searched_stripe: bool = True
+    # They say that the money went some other way, such as by bank transfer.
+    outside_stripe: bool | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -82,6 +84,7 @@ class Request:
     # See `ticket_marks`.
     tickets: tuple[str, ...] = ()
     sender: Sender
+    deadline: Deadline | None = None
 
     # What was decided.
     mode: Mode = Mode.ENFORCE
@@ -119,6 +122,9 @@ class Request:
     resolution: Resolution | None = None
     # Stripe's id, or the reference, of a second payment for this request.
     paid_again: str | None = None
+    second_result: JsonObject | None = None
+    # Of a request that was paid twice: the payments that have failed since.
+    failed_ids: tuple[str, ...] = ()
     # Whether the refund that it made as one of its parts has failed since.
     refund_failed: bool = False
     # A restore of the table lost some of what happened to it.
@@ -163,6 +169,18 @@ class Request:
     def held_until(self) -> int:
         """In the past, for a request that was never held."""
         return self.hold.expires_at if self.hold else 0
+
+    @property
+    def missed(self) -> Deadline | None:
+        """Its deadline, if that is what it ended by."""
+        given_up = self.status is Status.FAILED and not (
+            self.result or self.refusal or self.resolution or self.denied_late
+        )
+        ended_at = self.held_until if self.status is Status.EXPIRED else given_up * self.changed_at
+        return self.deadline if self.is_too_late(ended_at) else None
+
+    def is_too_late(self, now: int) -> bool:
+        return self.deadline is not None and now >= self.deadline.at
 
     @property
     def replaces(self) -> Counterpart | None:
@@ -216,6 +234,10 @@ class Request:
         return self.action.refund_in(self.result) if self.result else None
 
     @property
+    def paid_outside_stripe(self) -> bool:
+        return bool(self.resolution and self.resolution.outside_stripe and not self.result)
+
+    @property
     def delay(self) -> Delay | None:
         return self.sending.delay if self.sending and self.status is Status.EXECUTING else None
 
@@ -230,10 +252,15 @@ class Request:
         return self.action.reference or self.sender.reference
 
     @property
+    def counted(self) -> Movement:
+        """What caps and budgets count of it. A credit note outlives a refund that has failed."""
+        return self.movement.without_its_refund() if self.refund_failed else self.movement
+
+    @property
     def counts_against_cap(self) -> bool:
         """An observed request that would have been stopped would not have used up the cap."""
         unreviewed = not self.reviews and self.verdict.decision is Decision.ALLOW
-        return self.status.spent and unreviewed and self.movement.money.amount > 0
+        return self.status.spent and unreviewed and self.counted.money.amount > 0
 
     @property
     def went_ahead(self) -> bool:
@@ -341,6 +368,10 @@ class Request:
 
     def leased_to(self, lease: str) -> bool:
         return self.sending is not None and self.sending.lease == lease
+
+
+def expiry(usual: int, deadline: Deadline | None) -> int:
+    return min(usual, deadline.at) if deadline else usual
 
 
 def check_note(note: str) -> str:

@@ -58,6 +58,6 @@ _NEXT = {
     Status.UNKNOWN: (Status.EXECUTED, Status.FAILED),
     # Stripe can fail a refund or a payout days after it succeeded.
     Status.EXECUTED: (Status.FAILED,),
-    # An effect can turn up after a person said that there was none.
-    Status.FAILED: (Status.EXECUTED,),
+    # An effect can turn up after a person said that there was none, or one that may be its own.
+    Status.FAILED: (Status.EXECUTED, Status.UNKNOWN),
 }

@@ -1,9 +1,9 @@
 """Calls to Stripe, its replies, and the objects that the gate reads."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
 from urllib.parse import urlencode
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
@@ -98,6 +98,8 @@ class StripeReader(Protocol):
         """Read side by side. None costs nothing, and is empty."""
         ...
 
+    def side_by_side(self, *reads: Callable[[], Any]) -> list[Any]: ...
+
 
 def has_failed(made: Mapping[str, object]) -> bool:
     """Whether Stripe says that the money did not move, or that all of it has come back."""
@@ -138,13 +140,27 @@ class StripeObject(StripeModel):
         return tag if is_request_id(tag) else None
 
 
+class _InvoiceSettings(StripeModel):
+    default_payment_method: ExpandableId = None
+
+
 class Customer(StripeObject):
     name: str | None = None
     email: str | None = None
     currency: str | None = None
     # Negative while they have credit.
     balance: int | None = None
+    # It applies to each of their subscriptions that has none of its own.
+    discount: ExpandableId = None
+    invoice_settings: _InvoiceSettings | None = None
+    default_source: ExpandableId = None
     deleted: bool = False
+
+    @property
+    def usual_payment_method(self) -> str | None:
+        """The one that Stripe would pay an invoice with."""
+        chosen = self.invoice_settings and self.invoice_settings.default_payment_method
+        return chosen or self.default_source
 
 
 class StripeRefund(StripeObject):

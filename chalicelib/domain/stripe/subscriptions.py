@@ -25,6 +25,9 @@ class _Price(StripeModel):
 class _Item(StripeModel):
     price: _Price
     quantity: int | None = None
+    current_period_end: int | None = None
+    # While it has one, `price` is the trial's, and another follows.
+    current_trial: Json = None
 
 
 class _Items(StripeModel):
@@ -32,18 +35,24 @@ class _Items(StripeModel):
     has_more: bool = False
 
 
+class _CancellationDetails(StripeModel):
+    comment: str | None = None
+
+
 class Subscription(StripeObject):
     currency: str
     customer: Json
     items: _Items
     discounts: tuple[ExpandableId, ...] = ()
+    schedule: ExpandableId = None
+    pending_update: Json = None
+    cancel_at: int | None = None
+    cancel_at_period_end: bool = False
+    cancellation_details: _CancellationDetails | None = None
 
     @property
-    def each_invoice(self) -> int | None:
-        """Before tax and discounts. None if it goes by usage or by tiers, or on several cycles.
-
-        Also if it bills in one of a price's other currencies, whose amounts are not shown.
-        """
+    def unpriced(self) -> str | None:
+        """Why its prices do not show what it will bill, if they do not."""
         prices = [item.price for item in self.items.data]
         flat = all(
             price.unit_amount is not None
@@ -53,15 +62,43 @@ class Subscription(StripeObject):
             for price in prices
         )
         if self.items.has_more or not flat or len({price.recurring for price in prices}) != 1:
+            why = "is billed by usage, by tiers, on several cycles or in a price's other currency"
+        elif any(item.current_trial for item in self.items.data):
+            why = "is in a trial offer, after which another price follows"
+        elif self.schedule:
+            why = "is on a schedule, whose later phases may have other prices"
+        elif self.pending_update:
+            why = "has an update that waits for a payment"
+        else:
             return None
+        return f"The subscription {why}, so its value is not known."
+
+    @property
+    def each_invoice(self) -> int:
+        """Before tax and discounts. 0 if it is `unpriced`."""
+        if self.unpriced:
+            return 0
         return sum(
             (item.price.unit_amount or 0) * (1 if item.quantity is None else item.quantity)
             for item in self.items.data
         )
 
     @property
+    def period_ends(self) -> list[int]:
+        return sorted(filter(None, (item.current_period_end for item in self.items.data)))
+
+    @property
+    def is_ending(self) -> bool:
+        return bool(self.cancel_at or self.cancel_at_period_end)
+
+    @property
+    def comment(self) -> str:
+        """On its cancellation. The customer may have written it, in Stripe's portal."""
+        return (self.cancellation_details and self.cancellation_details.comment) or ""
+
+    @property
     def yearly_value(self) -> int:
-        return math.ceil((self.each_invoice or 0) * self._a_year)
+        return math.ceil(self.each_invoice * self._a_year)
 
     @property
     def ended(self) -> str | None:

@@ -80,6 +80,8 @@ class Gate:
     unreadable: set[str] | None = None
     # The digests of the policies that this process knows to be in the store.
     kept_policies: set[str] = field(default_factory=set)
+    # See `binding.check_key`. None where the key is the caller's own, or is checked at the start.
+    checked_keys: set[str] | None = None
 
     def within(self, seconds: float | None = None) -> Self:
         """This gate with a deadline: by default, that of one invocation."""

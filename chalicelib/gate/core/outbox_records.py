@@ -15,6 +15,7 @@ class Occasion(StrEnum):
     REMINDER = "reminder"
     STUCK = "stuck"
     GIVEN_UP = "given_up"
+    MISSED = "missed_deadline"
     FAILED_LATER = "failed_later"
     REFUND_FAILED = "refund_failed"
     PAID_AFTER_ALL = "paid_after_all"

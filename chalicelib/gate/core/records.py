@@ -50,6 +50,7 @@ from chalicelib.gate.core.slack_records import (
     SlackPost,
 )
 from chalicelib.gate.core.state import (
+    Binding,
     BoundCard,
     BudgetsCounted,
     Claim,
@@ -141,6 +142,7 @@ _LANES: dict[type, Lane] = {
 
 FREEZE = Ref(Freeze, Key("gate", "freeze"))
 SETTINGS = Ref(Settings, Key("gate", "settings"))
+BINDING = Ref(Binding, Key("gate", "stripe-account"))
 LOG_HEAD = Ref(Checkpoint, Key("log", "head"))
 HEARTBEAT = Ref(Heartbeat, Key("gate", "pulse"))
 SLACK_HEALTH = Ref(SlackHealth, Key("gate", "slack"))
@@ -299,7 +301,7 @@ def claim(stripe_id: str) -> Ref[Claim]:
     return Ref(Claim, Key(f"claim/{stripe_id}", "claim"))
 
 
-def key_refusal(status: int) -> Ref[KeyRefusal]:
+def key_refusal(status: int | str) -> Ref[KeyRefusal]:
     return Ref(KeyRefusal, Key("gate", f"key-refused/{status}"))
 
 

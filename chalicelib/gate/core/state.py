@@ -61,6 +61,16 @@ class KeyRefusal:
     told_at: int
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Binding:
+    """The Stripe account that the table's requests are for. None where Stripe did not say."""
+
+    account: str | None = None
+    mode: str | None = None
+    # Hashes of the latest keys that were found to be that account's.
+    keys: tuple[str, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class Claim:
     """The request that a person said one of Stripe's objects was made for."""

@@ -34,7 +34,7 @@ from chalicelib.gate.journal.changes import record
 from chalicelib.gate.journal.ledgers import ledger_for, ledgers_about, take_in
 from chalicelib.gate.journal.outbox import tell_people
 from chalicelib.gate.notify.deliver import deliver_now
-from chalicelib.gate.pay.settle import settle
+from chalicelib.gate.pay.authorship import settle_if_its_own
 from chalicelib.gate.query.requests import find_request
 from chalicelib.gate.stripe.reads import Reader, find_result, look_up, understood
 
@@ -57,6 +57,13 @@ class Mentioned(StripeObject):
     invoice: ExpandableId = None
     amount: int | None = None
     proration: bool = False
+
+    @property
+    def own_charge(self) -> str | None:
+        """An application fee's charge is on the connected account, and none of the gate's."""
+        if self.object == "application_fee":
+            return None
+        return self.id if self.object == "charge" else self.charge
 
     @property
     def is_credit_by_hand(self) -> bool:
@@ -86,22 +93,19 @@ class RelatedObject(BaseModel):
 
 
 def read_related(gate: Gate, related: RelatedObject) -> JsonObject | None:
-    """None if it is of no kind that the gate follows, or in another account or mode."""
+    """None if it is of no kind that the gate follows, or the key cannot read it."""
     if related.type not in (*_MADE_BY, *_TARGETS, "charge", "invoiceitem", "issuing.authorization"):
         return None
-    try:
-        return Reader(gate).get(f"/v1/{related.type.replace('.', '/')}s/{related.id}")
-    except NotFoundError as error:
-        log.warning("ignored an event about %s: %s", related.id, error)
-        return None
+    # A key that may not read it has made none, and Stripe sends events about everything.
+    return Reader(gate).get_if_permitted(f"/v1/{related.type.replace('.', '/')}s/{related.id}")
 
 
 def on_event(gate: Gate, event: Event) -> None:
     mentioned = event.data.object
     try:
-        if mentioned.request_id:
-            _settle_its_request(gate, mentioned, mentioned.request_id)
-        if charge := mentioned.id if mentioned.object == "charge" else mentioned.charge:
+        if request_id := mentioned.request_id or _claimant_of(gate, mentioned):
+            _settle_its_request(gate, mentioned, request_id)
+        if charge := mentioned.own_charge:
             _refresh_charge(gate, Refund(charge=charge, account=gate.account))
         if mentioned.is_credit_by_hand and mentioned.customer:
             _refresh_customer(gate, mentioned.customer, mentioned)
@@ -110,6 +114,12 @@ def on_event(gate: Gate, event: Event) -> None:
     except NotFoundError as error:
         # A test event, or one from another mode. Sending it again would not help.
         log.warning("ignored an event about %s: %s", mentioned.id, error)
+
+
+def _claimant_of(gate: Gate, mentioned: Mentioned) -> str | None:
+    """The request that a person settled with this payment, if that has now failed."""
+    claim = gate.read(records.claim(mentioned.id)) if mentioned.failed else None
+    return claim.request if claim else None
 
 
 def _settle_its_request(gate: Gate, mentioned: Mentioned, request_id: str) -> None:
@@ -140,7 +150,7 @@ def _attend_to_target(gate: Gate, mentioned: Mentioned) -> None:
 
 
 def _settle(gate: Gate, request_id: str, made: JsonObject, tx: Transaction) -> Request:
-    return settle(gate, tx, tx.require(records.request(request_id)), made)
+    return settle_if_its_own(gate, tx, tx.require(records.request(request_id)), made)
 
 
 def _note_failed_refund(gate: Gate, request_id: str, tx: Transaction) -> None:
@@ -171,7 +181,8 @@ def _refresh_customer(gate: Gate, customer: str, credit: Mentioned) -> None:
     stripe, noted = Reader(gate), credit.invoice if credit.object == "credit_note" else None
     with understood():
         seen = read_customers_past(stripe, customer, gate.now() - LEDGER_SECONDS)
-        seen = with_charge_paying(stripe, noted, seen) if noted else seen
+        if noted and stripe.get_if_permitted("/v1/invoice_payments", invoice=noted, limit=1):
+            seen = with_charge_paying(stripe, noted, seen)
     ledger = gate.transact(partial(_take_in, gate, records.customer_ledger(customer), seen))
     recheck(gate, customer, _holds_among(ledger.entries))
 

@@ -24,9 +24,9 @@ TELL_AT = Fraction(4, 5)
 
 
 def keep_in_step(gate: Gate, tx: Transaction, request: Request, before: Request | None) -> Request:
-    if not request.status.spent:
+    if not request.status.spent or (request.refund_failed and not request.counted.money.amount):
         return _free(tx, request)
-    if before and before.status.spent and before.movement == request.movement:
+    if before and before.status.spent and before.counted == request.counted:
         return request
     now = gate.now()
     request = refile(tx, request, request.moved_at or now)
@@ -57,11 +57,11 @@ def count(tx: Transaction, request: Request, windows: Iterable[Window], at: int)
 
 
 def places_due(request: Request, windows: Iterable[Window], at: int) -> dict[Window, Counted]:
-    movement, done = request.movement, {counted.window for counted in request.budgets}
+    movement, done = request.counted, {counted.window for counted in request.budgets}
     return {
-        window: Counted(window.id, share, movement.money, window.period.filed_at(at))
+        window: Counted(window.id, share, part, window.period.filed_at(at))
         for window in windows
-        if window.id not in done and window.counts(movement.action)
+        if window.id not in done and (part := window.part_of(movement))
         if (share := window.share_for(request.agent, movement, request.action.metadata))
     }
 

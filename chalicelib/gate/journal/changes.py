@@ -19,13 +19,22 @@ from chalicelib.gate.journal.outbox import show_in_slack
 from chalicelib.gate.journal.receipts import keep_receipt
 from chalicelib.gate.present.api_objects import reason_object
 
+# These keep a request's status, and yet change what its agent may say of it.
+_NEWS_OF_MONEY = ("request.paid_again", "request.paid_once", "request.refund_failed")
+
 
 class IllegalChangeError(RuntimeError):
     pass
 
 
 def record(
-    gate: Gate, tx: Transaction, request: Request, by: Actor, event: str | None = None
+    gate: Gate,
+    tx: Transaction,
+    request: Request,
+    by: Actor,
+    event: str | None = None,
+    *,
+    from_any_status: bool = False,
 ) -> Request:
     """Write `request` over what `tx` read of it. `event` names a change that keeps the status."""
     now, ref = gate.now(), records.request(request.id)
@@ -39,8 +48,7 @@ def record(
         # Late news from Stripe brings its whole object again.
         request = erased(request, request.erased_at)
     if event is None:
-        forgotten = request.restored and request.status is Status.UNKNOWN
-        if was and not (was.can_become(request.status) or forgotten):
+        if was and not (was.can_become(request.status) or from_any_status):
             raise IllegalChangeError(f"{request.id} is {was}, and cannot become {request.status}.")
         request = _count(tx, request, was, now)
         # First, so that trimming the ledger spares what the window reaches.
@@ -51,6 +59,8 @@ def record(
             _remember(gate, tx, request, was)
     elif before and before.entry != request.entry:
         _remember(gate, tx, request, was)
+    if event and before and before.counted != request.counted:
+        request = _count_less(tx, request, before)
 
     request = keep_in_step(gate, tx, request, before)
     receipt = Receipt.issue(
@@ -67,7 +77,7 @@ def record(
     show_in_slack(gate, tx, request, was)
     if before:
         keep_events_true(tx, before, request)
-    if event is None and gate.publishes:
+    if event in (None, *_NEWS_OF_MONEY) and gate.publishes:
         owe_event(tx, request, now)
     return request
 
@@ -92,7 +102,7 @@ def recount(tx: Transaction, request: Request, now: int) -> Request:
         request = refile(tx, request, now)
     if request.counted_at is None:
         return request
-    ref, money = records.usage(request.agent), request.movement.money
+    ref, money = records.usage(request.agent), request.counted.money
     tx.put(ref, tx.require(ref).releasing(money, request.counted_at).spending(money, now))
     return replace(request, counted_at=now)
 
@@ -100,8 +110,15 @@ def recount(tx: Transaction, request: Request, now: int) -> Request:
 def uncount(tx: Transaction, request: Request) -> Request:
     if request.counted_at is not None:
         ref = records.usage(request.agent)
-        tx.put(ref, tx.require(ref).releasing(request.movement.money, request.counted_at))
+        tx.put(ref, tx.require(ref).releasing(request.counted.money, request.counted_at))
     return replace(request, counted_at=None)
+
+
+def _count_less(tx: Transaction, request: Request, before: Request) -> Request:
+    if before.counted_at is None:
+        return request
+    uncount(tx, before)
+    return _count(tx, replace(request, counted_at=None), request.status, before.counted_at)
 
 
 def _count(tx: Transaction, request: Request, was: Status | None, now: int) -> Request:
@@ -109,7 +126,7 @@ def _count(tx: Transaction, request: Request, was: Status | None, now: int) -> R
     holds = (request.status is Status.HELD) - (was is Status.HELD)
     if not holds and request.counts_against_cap == (request.counted_at is not None):
         return request
-    ref, money = records.usage(request.agent), request.movement.money
+    ref, money = records.usage(request.agent), request.counted.money
     usage = tx.get(ref) or Usage()
     usage = replace(usage, open_holds=usage.open_holds + holds)
     if request.counted_at is not None:
@@ -161,4 +178,5 @@ def _receipt_details(request: Request) -> JsonObject:
         "stripe_id": request.stripe_id,
         "reference": request.paid_again or request.rail_reference,
         **({"stripe_searched": resolution.searched_stripe} if resolution else {}),
+        **({"outside_stripe": True} if resolution and resolution.outside_stripe else {}),
     }

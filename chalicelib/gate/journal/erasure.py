@@ -45,6 +45,7 @@ def erased(request: Request, at: int) -> Request:
         # It can quote Stripe. Without it the agent is told to stop, and ask a person.
         remedy=None,
         result=result,
+        second_result=request.second_result and _erased_result(request.second_result),
         refusal=refusal and replace(refusal, body={"error": _erased_error(refusal.error)}),
         erased_at=request.erased_at or at,
     )

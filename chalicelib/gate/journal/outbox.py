@@ -72,7 +72,7 @@ def bulletin(
 
 def remind_at(request: Request) -> int:
     """With a quarter of the hold's time left, but no more than a day."""
-    return request.held_until - min((request.held_until - request.created) // 4, DAY)
+    return request.held_until - min((request.held_until - request.changed_at) // 4, DAY)
 
 
 def overtaken(request: Request, occasion: Occasion, now: int) -> bool:
@@ -86,8 +86,12 @@ def alert_line(request: Request, occasion: Occasion, now: int) -> str:
     """For a subject line or a text message. None of the agent's own words are in it."""
     what = one_line(f"{request.movement} by {request.agent}")
     match occasion:
+        case Occasion.HELD if request.verdict.duplicate:
+            return f"Possible duplicate: {what}"
+        case Occasion.HELD if request.is_too_late(request.held_until):
+            return f"Review within {span(request.held_until - now)}: {what}"
         case Occasion.HELD:
-            return f"{'Possible duplicate' if request.verdict.duplicate else 'Review'}: {what}"
+            return f"Review: {what}"
         case Occasion.ESCALATED:
             return f"Escalated after {span(now - request.held_since)}: {what}"
         case Occasion.REMINDER:
@@ -96,6 +100,8 @@ def alert_line(request: Request, occasion: Occasion, now: int) -> str:
             return f"Needs a person: {what} has no outcome"
         case Occasion.GIVEN_UP:
             return f"Never sent: {what}"
+        case Occasion.MISSED:
+            return f"Deadline missed: {what}"
         case Occasion.FAILED_LATER:
             return f"Failed after it was made: {what}"
         case Occasion.REFUND_FAILED:

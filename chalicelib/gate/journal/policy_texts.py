@@ -25,6 +25,21 @@ def keep_policy(gate: Gate, policy: Policy) -> None:
         gate.kept_policies.add(policy.digest)
 
 
+def copy_policy(source: Gate, gate: Gate, digest: str) -> None:
+    """From one table to another, if the first has it."""
+    first = None if digest in gate.kept_policies else source.read(records.policy_part(digest, 0))
+    refs = [records.policy_part(digest, number) for number in range(first.parts if first else 0)]
+
+    def work(tx: Transaction) -> None:
+        for ref in refs:
+            if tx.get(ref) is None:
+                tx.put(ref, source.read(ref))
+
+    if refs:
+        gate.transact(work)
+        gate.kept_policies.add(digest)
+
+
 def kept_policy(gate: Gate, digest: str) -> Policy:
     text = kept_policy_text(gate, digest)
     if digest_of(text) != digest:

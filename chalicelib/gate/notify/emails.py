@@ -14,7 +14,7 @@ from chalicelib.gate.journal.outbox import alert_line, burst_line
 from chalicelib.gate.notify.rendering import templates
 from chalicelib.gate.present.earlier_payments import describe, explain_all
 from chalicelib.gate.present.request_details import request_details
-from chalicelib.gate.present.wording import DELAYS, failure_reason, how_to_check
+from chalicelib.gate.present.wording import DELAYS, failure_reason, headline, how_to_check, urgency
 from chalicelib.gate.query.overview import policy_of
 from chalicelib.gate.query.review_queue import (
     MOST_IN_A_DIGEST,
@@ -132,19 +132,24 @@ def _lead(request: Request, occasion: Occasion, now: int) -> list[str]:
         case Occasion.HELD:
             return [
                 f"{what} is waiting for your decision. It has not been made.",
-                *filter(None, [request.action.caution, request.movement.about]),
+                *filter(None, [request.action.caution, request.movement.about, urgency(request)]),
             ]
         case Occasion.ESCALATED:
             return [
                 f"{what} has waited {span(now - request.held_since)}, so the policy now asks you "
                 "too. It has not been made.",
-                *filter(None, [request.movement.about]),
+                *filter(None, [request.movement.about, urgency(request)]),
             ]
         case Occasion.REMINDER:
-            return [f"{what} is still waiting. Unless somebody decides, it will not be made."]
+            return [
+                f"{what} is still waiting. Unless somebody decides, it will not be made.",
+                *filter(None, [urgency(request)]),
+            ]
+        case Occasion.MISSED:
+            return [headline(request), "The agent is told so. The customer may be owed a refund."]
         case Occasion.DENIED:
             return [f"{what} was denied, and moved no money."]
-        case Occasion.STUCK if request.restored:
+        case Occasion.STUCK if request.restored and not request.resolution:
             return [
                 f"{what} was still open at the time that the table was restored to. It may have "
                 "been made after that, and Stripe cannot say.",

@@ -19,7 +19,7 @@ from chalicelib.gate.journal.outbox import burst_line
 from chalicelib.gate.notify import slack_blocks as blocks
 from chalicelib.gate.present.earlier_payments import explain_all
 from chalicelib.gate.present.request_details import other_parameters, request_details
-from chalicelib.gate.present.wording import METHODS, headline, status_label
+from chalicelib.gate.present.wording import METHODS, headline, status_label, urgency
 from chalicelib.gate.query.overview import policy_of
 from chalicelib.gate.query.quorums import standing_now, with_current_quorums
 from chalicelib.gate.query.review_queue import reasons_among, total_of
@@ -134,6 +134,7 @@ def _sections(hold: Request, now: int) -> Iterator[list[str]]:
     yield [
         f"The {movement} has not been made. {movement.about or ''}".strip(),
         hold.action.caution,
+        urgency(hold),
         *(reasons or ["What held it no longer applies, but it still needs a yes or a no."]),
     ]
     if sentences := explain_all(hold, now):

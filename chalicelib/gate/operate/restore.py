@@ -4,6 +4,7 @@ Nothing is sent. The gate is frozen first and stays so, and running this again i
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, product
@@ -27,15 +28,19 @@ from chalicelib.domain.text import DAY
 from chalicelib.domain.windows.periods import LEDGER_SECONDS, LONGEST_HOLD_SECONDS
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.ports import UnavailableError
+from chalicelib.gate.core.records import UnreadableError
 from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record, record_change
 from chalicelib.gate.journal.ledgers import reopen_windows
 from chalicelib.gate.operate.admin import set_freeze
+from chalicelib.gate.operate.carry_over import CarriedOver, carry_over
 from chalicelib.gate.pay.backfill import enrol
 from chalicelib.gate.pay.settle import ask_people, settle
 from chalicelib.gate.query.overview import actions_in_use, all_agents
-from chalicelib.gate.query.requests import Filter, list_stored
+from chalicelib.gate.query.requests import Filter, list_stored, requests_named
+from chalicelib.gate.stripe.binding import check_key
 from chalicelib.gate.stripe.bulk_reads import BulkReader, ReadRefusedError
 from chalicelib.gate.stripe.reads import look_up
 from chalicelib.policy.library import DEFAULT
@@ -51,6 +56,10 @@ _LOST = Reason(
 
 @dataclass
 class Restoration:
+    # The last moment that the table surely knew of.
+    since: int
+    # None if the table that it replaces could not be read.
+    carried_over: CarriedOver | None = None
     # Those that Stripe has an object for, whether or not the table still knew of them.
     settled: list[Request] = field(default_factory=list)
     # Open ones that Stripe cannot speak for. They are `unknown` until a person settles them.
@@ -61,14 +70,26 @@ class Restoration:
     only_accounts: list[str] | None = None
 
 
-def catch_up(gate: Gate, since: int, by: Actor, accounts: Iterable[str] = ()) -> Restoration:
-    """`since` is the time that the table was restored to.
+def catch_up(
+    gate: Gate, given: int | None, by: Actor, accounts: Iterable[str] = (), old: Gate | None = None
+) -> Restoration:
+    """`given` is when the operator says that it was restored to, and `old` the table before it.
 
     It reads the key's own account, these `accounts`, and each that a policy or a request names.
     """
     set_freeze(gate, True, by)
     gate.transact(partial(_mark_restoring, True))
-    done, used = Restoration(), actions_in_use(gate)
+    check_key(gate)
+    # A table that is not live yet has nothing from after the gap, whatever the operator says.
+    until = given if old is None and given else gate.now()
+    since = _last_known(gate, until)
+    done, used = Restoration(since), actions_in_use(gate)
+    if old:
+        with suppress(UnavailableError, UnreadableError):
+            done.carried_over = carry_over(gate, old, since - CLOCK_SLACK_SECONDS, by)
+    # The old table says what became of each request, unless it has lost some.
+    carried = done.carried_over
+    accounted_for = carried and not carried.lost
     listed = {account for policy in gate.policies.values() for account in policy.file.accounts}
     seen = (request.action.account for request in _recent(gate, since))
     named = distinct_accounts([*accounts, *listed - {"*"}, *seen])
@@ -90,10 +111,18 @@ def catch_up(gate: Gate, since: int, by: Actor, accounts: Iterable[str] = ()) ->
             # A key need not be able to list what no agent may do.
             if (name in used or not kind.opt_in) and name not in done.unlisted:
                 done.unlisted.append(name)
-    for request in _open_at(gate, since):
+    changed = {request.id for request in done.settled}
+    for request in requests_named(gate, (r.id for r in carried.requests) if carried else ()):
+        if request.status is Status.UNKNOWN:
+            done.in_doubt.append(request)
+        elif random_part(request.id) in tags and request.id not in changed:
+            done.settled.append(request)
+    for request in _open_at(gate, since, until):
         if replacement := _paid_in_place_of(request.id, tags):
             gate.transact(partial(_mark_replaced, gate, request.id, replacement, by))
-        elif _needs_a_person(request, done.unlisted):
+        elif (request.status.unsettled or not accounted_for) and _needs_a_person(
+            request, done.unlisted
+        ):
             done.in_doubt += gate.transact(partial(_ask_about, gate, request, by))
     # Their keys, or those of their retries, are lost. Only a window can stop those now.
     windows = (policy.windows.duplicate_seconds for policy in gate.policies.values())
@@ -108,6 +137,15 @@ def catch_up(gate: Gate, since: int, by: Actor, accounts: Iterable[str] = ()) ->
 
     gate.transact(finish)
     return done
+
+
+def _last_known(gate: Gate, until: int) -> int:
+    """By the table's own word. Any time in the gap leads here, so a late one does no harm."""
+    newest_first = list_stored(gate, Filter(), after=make_id("gr", until + 1, 0), page=100)
+    made = next((request.created for request in newest_first if not request.restored), 0)
+    swept = heartbeat.at if (heartbeat := gate.read(records.HEARTBEAT)) else 0
+    agents = (agent.created for agent in all_agents(gate) if agent.name != FORGOTTEN)
+    return max(made, swept * (swept <= until)) or min([until, *agents])
 
 
 def _mark_restoring(restoring: bool, tx: Transaction) -> None:
@@ -189,11 +227,11 @@ def _recent(gate: Gate, since: int | None, status: Status | None = None) -> Iter
     return list_stored(gate, Filter(status=status), after=oldest, oldest_first=True, page=100)
 
 
-def _open_at(gate: Gate, since: int) -> Iterator[Request]:
+def _open_at(gate: Gate, since: int, until: int) -> Iterator[Request]:
     """What could have gone ahead, or been settled, in the gap."""
     listed = [_requests(gate, status) for status in Status if status.open or status.unsettled]
     everything = chain(*listed, _requests(gate, Status.EXPIRED, since))
-    return (request for request in everything if request.created <= since + CLOCK_SLACK_SECONDS)
+    return (request for request in everything if request.created <= until + CLOCK_SLACK_SECONDS)
 
 
 def _needs_a_person(request: Request, unlisted: list[ActionName]) -> bool:
@@ -239,4 +277,4 @@ def _in_doubt(gate: Gate, tx: Transaction, request: Request, by: Actor) -> Reque
     doubted = replace(
         request, status=Status.UNKNOWN, sender=request.sender.finished(), twin=None, restored=True
     )
-    return record(gate, tx, doubted, by)
+    return record(gate, tx, doubted, by, from_any_status=True)

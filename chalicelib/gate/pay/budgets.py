@@ -44,7 +44,7 @@ def budget_facts(
             facts[budget_fact(budget.code, "applies")] = True
             continue
         # If the request goes ahead and is counted here, that makes the commit depend on it.
-        read = tx.peek if budget.window.counts(movement.action) else tx.get
+        read = tx.peek if budget.window.part_of(movement) else tx.get
         share = (read(ref) or Share()) if ref else None
         for own in counted:
             if share and ref == records.budget_share(own.window, own.share):

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from chalicelib.domain.errors import InvalidInputError
+from chalicelib.domain.errors import InvalidInputError, NotPermittedError
 from chalicelib.domain.identity.agents import Agent, name_in_key
 from chalicelib.domain.log.receipts import Actor
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.permission import is_stopped
 from chalicelib.gate.core.records import Ref
 from chalicelib.gate.core.state import IdempotencyRecord
 
@@ -24,6 +25,15 @@ class Caller:
     @property
     def actor(self) -> Actor:
         return Actor(self.agent.name, self.key_id)
+
+
+def check_may_read(gate: Gate, caller: Caller) -> None:
+    """An agent that is not trusted with money is not trusted with customers' details."""
+    if is_stopped(gate.begin(), caller.agent):
+        raise NotPermittedError(
+            "An operator has frozen this agent, so for now it may read nothing from Stripe.",
+            code="action_blocked",
+        )
 
 
 def authenticate(gate: Gate, secret: str, idempotency_key: str | None = None) -> Caller | None:

@@ -18,7 +18,8 @@ from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record
 from chalicelib.gate.journal.ledgers import ledger_of
 from chalicelib.gate.pay.settle import fail, settle
-from chalicelib.gate.stripe.key_outage import report_refusal
+from chalicelib.gate.stripe.binding import check_key
+from chalicelib.gate.stripe.key_outage import KeyRefusedError, report_refusal
 
 # A 429 usually passes within a second or two. After these, the sweeper takes over.
 _PAUSES_SECONDS = (0.25, 0.5, 1.0)
@@ -73,6 +74,11 @@ def abandon_if_stalled(gate: Gate, request: Request, made: JsonObject) -> JsonOb
 
 def _send(gate: Gate, request: Request, lease: str) -> _Attempt:
     call, delay = request.call, None
+    try:
+        check_key(gate)
+    except UnavailableError as error:
+        refused = isinstance(error, KeyRefusedError)
+        return _Attempt(gate.begin(), delay=Delay.KEY_REFUSED if refused else Delay.UNCHECKED)
     for pause in (*_PAUSES_SECONDS, None):
         # First, so that no wait comes between reading the freeze and the send.
         gate.pace()
@@ -105,9 +111,12 @@ def may_send(gate: Gate, request: Request) -> bool:
     """Whether a send now would be its first, or one that Stripe knows for the same."""
     if not (request.status.in_flight and request.sending and request.sending.sent_at):
         return False
-    if request.status is Status.UNKNOWN and not request.action.safe_to_resend:
+    if request.status is Status.UNKNOWN and (
+        request.resolution or not request.action.safe_to_resend
+    ):
         return False
-    return gate.clock.now() < request.sending.sent_at + RESEND_FOR_SECONDS
+    now = gate.now()
+    return now < request.sending.sent_at + RESEND_FOR_SECONDS and not request.is_too_late(now)
 
 
 def _time_to_send(gate: Gate, request: Request, lease: str) -> float | None:

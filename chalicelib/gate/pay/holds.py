@@ -6,7 +6,7 @@ from dataclasses import replace
 from chalicelib.domain.actions.subject import Subject
 from chalicelib.domain.log.receipts import GATE, Actor
 from chalicelib.domain.requests.approvals import with_standing
-from chalicelib.domain.requests.request import Hold, Request
+from chalicelib.domain.requests.request import Hold, Request, expiry
 from chalicelib.domain.requests.reviews import ReviewSnapshot
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Decision
@@ -30,7 +30,10 @@ def current_hold(gate: Gate, tx: Transaction, request_id: str) -> Request:
     """The request, first closed if its time is up or its agent was revoked, or else escalated."""
     request = tx.require(records.request(request_id))
     if request.overdue(gate.now()):
-        return close(gate, tx, request, Status.EXPIRED, GATE)
+        expired = close(gate, tx, request, Status.EXPIRED, GATE)
+        if expired.missed:
+            tell_people(gate, tx, expired, Occasion.MISSED)
+        return expired
     if request.status is Status.HELD and tx.require(records.agent(request.agent)).revoked:
         return close(gate, tx, request, Status.CANCELED, GATE)
     if request.status is Status.HELD and gate.now() >= (request.escalates_at or math.inf):
@@ -124,11 +127,12 @@ def hold_again(gate: Gate, tx: Transaction, request: Request, judged: Assessment
     """For one that was never sent. Its approvals stay, so that its page can say why they lapsed."""
     # First, so that it is freed at its old amount.
     request = uncount(tx, request)
+    expires_at = expiry(gate.now() + judged.policy.hold_lasts_seconds, request.deadline)
     held = replace(
         request.ended(Status.HELD, gate.now()),
         snapshot=judged.snapshot,
         movement=judged.movement,
-        hold=Hold(gate.now() + judged.policy.hold_lasts_seconds, since=gate.now()),
+        hold=Hold(expires_at, since=gate.now()),
         escalated=False,
     )
     held = record(gate, tx, held, GATE)

@@ -21,9 +21,10 @@ from chalicelib.gate.core.timing import (
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record, recount
 from chalicelib.gate.pay.assess import subject_now
+from chalicelib.gate.pay.authorship import settle_if_its_own
 from chalicelib.gate.pay.execute import abandon_if_stalled, execute, give_back_lease, may_send
 from chalicelib.gate.pay.late_sends import judge_again
-from chalicelib.gate.pay.settle import ask_people, fail, give_up, lapse, settle
+from chalicelib.gate.pay.settle import ask_people, fail, give_up, lapse
 from chalicelib.gate.stripe.key_outage import KeyRefusedError
 from chalicelib.gate.stripe.reads import find_result
 
@@ -63,7 +64,7 @@ def _take_over(gate: Gate, tx: Transaction, request_id: str, lease: str) -> Requ
     if point is RecoveryPoint.UNSENT:
         # A day-old decision is too old to act on now.
         revoked = tx.require(records.agent(request.agent)).revoked
-        if revoked or now >= request.changed_at + RESEND_FOR_SECONDS:
+        if revoked or now >= request.changed_at + RESEND_FOR_SECONDS or request.is_too_late(now):
             return fail(gate, tx, request, GATE) if revoked else give_up(gate, tx, request)
 
     sending = replace(sending, recoveries=sending.recoveries + 1).under(gate.lease(lease))
@@ -114,7 +115,8 @@ def _look(gate: Gate, request: Request) -> Request:
     made = found and abandon_if_stalled(gate, request, found)
 
     def work(tx: Transaction) -> Request:
-        current = settle(gate, tx, tx.require(ref), made) if made else tx.require(ref)
+        current = tx.require(ref)
+        current = settle_if_its_own(gate, tx, current, made) if made else current
         # Only a look that Stripe has answered ends the watch.
         watched_enough = began > current.changed_at + WATCH_AFTER_RESOLVING_SECONDS
         if current.recovery_point is RecoveryPoint.WATCHED and watched_enough:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from chalicelib.domain.actions.call import Call
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.ledger.ledger import Ledger
@@ -20,6 +21,7 @@ from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record, recount
 from chalicelib.gate.journal.ledgers import ledger_of
 from chalicelib.gate.notify.deliver import deliver_now
+from chalicelib.gate.pay.authorship import Author, author_of
 from chalicelib.gate.pay.execute import abandon_if_stalled
 from chalicelib.gate.pay.settle import paid_again, settle
 from chalicelib.gate.query.requests import find_request
@@ -27,7 +29,13 @@ from chalicelib.gate.stripe.reads import Reader, find_result
 
 
 def resolve(
-    gate: Gate, request_id: str, status: Status, by: Actor, stripe_id: str | None = None
+    gate: Gate,
+    request_id: str,
+    status: Status,
+    by: Actor,
+    stripe_id: str | None = None,
+    *,
+    outside_stripe: bool = False,
 ) -> Request:
     """Stripe is asked once more first, and its object outranks the person's word."""
     # Before Stripe is asked, since even that can cancel a payment that has stalled.
@@ -37,6 +45,10 @@ def resolve(
         raise InvalidInputError(f"{request.id} is {request.status}. There is nothing to resolve.")
     if stripe_id and status is not Status.EXECUTED:
         raise InvalidInputError("A Stripe id goes only with `executed`.")
+    if outside_stripe and (
+        stripe_id or status is not Status.EXECUTED or not request.action.collection
+    ):
+        raise InvalidInputError("Only a payment that has no Stripe id can be paid outside Stripe.")
     found, searched = _search(gate, request) if request.status.unsettled else (None, False)
     named = None
     if stripe_id and stripe_id != (found or {}).get("id"):
@@ -47,16 +59,24 @@ def resolve(
     def work(tx: Transaction) -> Request:
         check_may_act(tx, by)
         current = tx.require(records.request(request_id))
-        if found:
+        author = author_of(tx, current, found) if found else Author.NOT_THIS_REQUEST
+        if found and author is Author.THIS_REQUEST:
             current = settle(gate, tx, current, found)
         if named and _was_made_as_another(current, stripe_id):
-            return _as_second(gate, tx, current, StripeObject.model_validate(named), by)
-        if found or not current.status.unsettled or _lease_left(gate, current):
+            return _as_second(gate, tx, current, named, by)
+        decided = author in (Author.THIS_REQUEST, Author.TOO_SOON_TO_TELL)
+        if decided or not current.status.unsettled or _lease_left(gate, current):
             return current
+        absent = (
+            searched and author is Author.NOT_THIS_REQUEST and not isinstance(current.action, Call)
+        )
+        if absent and status is Status.EXECUTED and not (stripe_id or outside_stripe):
+            raise InvalidInputError(_not_at_stripe(current))
         if stripe_id:
             _claim(tx, current, stripe_id)
-        current = replace(current, result=named, resolution=Resolution(by.name, searched))
-        return _as_told(gate, tx, current, status, by)
+        resolution = Resolution(by.name, searched, outside_stripe or None)
+        current = replace(current, result=named, resolution=resolution)
+        return _as_told(gate, tx, current, status, by, watch=author is not Author.NO_TELLING)
 
     while (request := gate.transact(work)).status.unsettled:
         if gate.time_left() < 2 * POLL_SECONDS:
@@ -67,6 +87,16 @@ def resolve(
         gate.clock.sleep(POLL_SECONDS)
     deliver_now(gate, request.id)
     return request
+
+
+def _not_at_stripe(request: Request) -> str:
+    absent = f"Stripe was searched, and does not show this {request.action.noun}."
+    if not request.action.collection:
+        return f"{absent} Say that it failed. If Stripe makes it after all, the gate will notice."
+    return (
+        f"{absent} If somebody made it by hand, give its id. If the money went some other way, say "
+        "that it was paid outside Stripe. Otherwise say that it failed."
+    )
 
 
 def _search(gate: Gate, request: Request) -> tuple[JsonObject | None, bool]:
@@ -88,21 +118,24 @@ def _was_made_as_another(request: Request, stripe_id: str | None) -> bool:
 
 
 def _as_second(
-    gate: Gate, tx: Transaction, request: Request, second: StripeObject, by: Actor
+    gate: Gate, tx: Transaction, request: Request, made: JsonObject, by: Actor
 ) -> Request:
+    second = StripeObject.model_validate(made)
     if second.created < request.created - CLOCK_SLACK_SECONDS:
         raise InvalidInputError(f"{second.id} was made before {request.id}. Check the id.")
     _claim(tx, request, second.id)
-    return paid_again(gate, tx, request, second.id, by)
+    return paid_again(gate, tx, request, second.id, by, made)
 
 
-def _as_told(gate: Gate, tx: Transaction, request: Request, status: Status, by: Actor) -> Request:
+def _as_told(
+    gate: Gate, tx: Transaction, request: Request, status: Status, by: Actor, *, watch: bool
+) -> Request:
     now, sending = gate.now(), request.sending
     if status is Status.EXECUTED:
         request = recount(tx, request, now)
     told = request.ended(status, now)
     # If Stripe may yet act, the sweeper keeps looking. It never sends a request that has ended.
-    if sending and sending.sent_at:
+    if watch and sending and sending.sent_at:
         told = told.with_sending(replace(sending, lease=None, due_at=now))
     return record(gate, tx, told, by)
 

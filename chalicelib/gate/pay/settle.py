@@ -3,10 +3,7 @@
 import json
 from dataclasses import replace
 
-from chalicelib.domain.actions.change import ObjectChange
 from chalicelib.domain.documents import JsonObject
-from chalicelib.domain.ledger.ledger import Ledger
-from chalicelib.domain.ledger.matcher import same_target
 from chalicelib.domain.log.receipts import GATE, STRIPE, Actor
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.status import Status
@@ -17,7 +14,6 @@ from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.outbox_records import Occasion
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record, recount
-from chalicelib.gate.journal.ledgers import ledger_of
 from chalicelib.gate.journal.outbox import tell_people
 
 # An outcome must always fit in the request's row, and in an SNS message.
@@ -31,21 +27,24 @@ def settle(gate: Gate, tx: Transaction, request: Request, made: JsonObject) -> R
     # Stripe never takes a failure back, so an object that says otherwise was read earlier.
     stripe_failed_it = was is Status.FAILED and request.result is not None
     another_object = request.stripe_id not in (None, made.get("id"))
-    if request.action.is_undecided(made) or _done_by_another(tx, request, made):
+    if request.action.is_undecided(made):
         return request
-    # Of two payments, one is likely to be taken back on purpose. The other stands.
+    if made.get("id") in request.failed_ids:
+        return request
     if request.paid_again and status is Status.FAILED:
-        return request
+        return _one_of_two_failed(gate, tx, request, str(made.get("id")))
     told = request.resolution if was is Status.EXECUTED else None
     # With no search and no id, a person's `executed` was about the gate's own send.
-    confirms = (
-        told and not request.stripe_id and not (told.searched_stripe and request.action.collection)
+    elsewhere = told and (
+        told.outside_stripe or (told.searched_stripe and request.action.collection)
     )
+    confirms = told and not (request.stripe_id or elsewhere)
     if told and not confirms and request.stripe_id != made.get("id"):
         # Stripe had nothing when a person said `executed`, so they had paid it some other way,
         # and that payment stands whatever becomes of this one.
-        stands = status is Status.EXECUTED
-        return paid_again(gate, tx, request, str(made.get("id")), STRIPE) if stands else request
+        if status is not Status.EXECUTED:
+            return request
+        return paid_again(gate, tx, request, str(made.get("id")), STRIPE, made)
     if status is was and not another_object and (confirms or _moved_on(request, made)):
         known = replace(request, result=_kept(made), sender=request.sender.finished())
         return record(gate, tx, known, STRIPE, "request.progressed")
@@ -66,14 +65,40 @@ def settle(gate: Gate, tx: Transaction, request: Request, made: JsonObject) -> R
     return settled
 
 
-def paid_again(gate: Gate, tx: Transaction, request: Request, name: str, by: Actor) -> Request:
+def paid_again(
+    gate: Gate,
+    tx: Transaction,
+    request: Request,
+    name: str,
+    by: Actor,
+    made: JsonObject | None = None,
+) -> Request:
     """A second payment for one request. The gate cannot take it back, so it tells people."""
     if request.paid_again == name:
         return request
-    twice = replace(request, paid_again=name, sender=request.sender.finished())
+    twice = replace(
+        request,
+        paid_again=name,
+        second_result=made and _kept(made),
+        sender=request.sender.finished(),
+    )
     twice = record(gate, tx, twice, by, event="request.paid_again")
     tell_people(gate, tx, twice, Occasion.PAID_TWICE)
     return twice
+
+
+def _one_of_two_failed(gate: Gate, tx: Transaction, request: Request, failed: str) -> Request:
+    """The other is now the request's one payment, so the request fails if that does too."""
+    if failed not in (request.stripe_id, request.paid_again):
+        return request
+    once = replace(
+        request,
+        result=request.result if failed == request.paid_again else request.second_result,
+        paid_again=None,
+        second_result=None,
+        failed_ids=(*request.failed_ids, failed),
+    )
+    return record(gate, tx, once, STRIPE, "request.paid_once")
 
 
 def fail(
@@ -89,21 +114,8 @@ def fail(
 def give_up(gate: Gate, tx: Transaction, request: Request) -> Request:
     """For one that went ahead and will never be sent. Somebody may be counting on it."""
     request = fail(gate, tx, request, GATE)
-    tell_people(gate, tx, request, Occasion.GIVEN_UP)
+    tell_people(gate, tx, request, Occasion.MISSED if request.missed else Occasion.GIVEN_UP)
     return request
-
-
-def _done_by_another(tx: Transaction, request: Request, found: JsonObject) -> bool:
-    """A void invoice does not say who voided it, so a failed request has the last claim to it."""
-    if request.status is not Status.FAILED or not isinstance(request.action, ObjectChange):
-        return False
-    own, entries = request.entry, (tx.get(ledger_of(request)) or Ledger()).entries
-    alike = (entry for entry in entries if entry.status.spent and same_target(own, entry))
-    others = (tx.get(records.request(entry.id)) for entry in alike)
-    return any(
-        other and isinstance(other.action, ObjectChange) and other.action.shows_in(found, other.id)
-        for other in others
-    )
 
 
 def _moved_at(request: Request, made: JsonObject) -> int:

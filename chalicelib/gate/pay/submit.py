@@ -10,7 +10,7 @@ from chalicelib.domain.actions.call import Call
 from chalicelib.domain.documents import digest
 from chalicelib.domain.errors import InvalidInputError, TooLargeError
 from chalicelib.domain.identity.agents import Mode
-from chalicelib.domain.requests.request import Hold, Request, check_note
+from chalicelib.domain.requests.request import Hold, Request, check_note, expiry
 from chalicelib.domain.requests.senders import AgentSender, GateSender, Sender
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Code, Decision
@@ -35,6 +35,7 @@ from chalicelib.gate.pay.execute import execute
 from chalicelib.gate.pay.handover import hand_over
 from chalicelib.gate.pay.lookups import Submitted, as_it_stands, note_answered, wait_for
 from chalicelib.gate.pay.settle import ask_people
+from chalicelib.gate.stripe.binding import is_own_account
 from chalicelib.gate.stripe.charged import with_charged
 from chalicelib.gate.stripe.reads import look_up
 from chalicelib.policy.remedies import remedy_for
@@ -131,10 +132,14 @@ def dry_run(gate: Gate, caller: Caller, ask: Ask) -> Request:
 def open_case(gate: Gate, caller: Caller, ask: Ask) -> Case:
     policy = gate.policies.for_agent(caller.agent.policy)
     policy.check_account(ask.action.account)
+    action = ask.action
+    if action.account and is_own_account(gate, action.account):
+        # Or its payees would have a second ledger, which knew nothing of the first.
+        action = action.model_copy(update={"account": None})
     # The gate's key need not be able to list what no agent may make.
-    subject = look_up(gate, ask.action, with_party=ask.action.name in policy.file.actions)
-    subject = with_charged(gate, policy, ask.action, subject)
-    return Case(gate.new_id("gr"), caller.agent.name, ask.action, subject, ask.route)
+    subject = look_up(gate, action, with_party=action.name in policy.file.actions)
+    subject = with_charged(gate, policy, action, subject)
+    return Case(gate.new_id("gr"), caller.agent.name, action, subject, ask.route)
 
 
 def admit(
@@ -207,7 +212,11 @@ def _admit(
 def _draft(gate: Gate, caller: Caller, case: Case, ask: Ask, assessment: Assessment) -> Request:
     now, verdict = gate.now(), assessment.snapshot.verdict
     assert case.action.at_stripe or not ask.sender.executes, "the gate cannot send this"
-    call = case.action.stripe_call(assessment.movement, case.id)
+    by_the_gate = ask.sender == _BY_THE_GATE
+    # What is denied is never sent, and its reasons matter more than what its call would lack.
+    to_send = by_the_gate and verdict.decision is not Decision.DENY
+    action = case.action.completed_by(case.subject) if to_send else case.action
+    call = action.stripe_call(assessment.movement, case.id)
     # The gate wrote any other call, but this one is in the agent's own words.
     if ask.action.name is Call.name:
         call = replace(call, api_version=ask.api_version or ACCOUNT_VERSION)
@@ -216,7 +225,9 @@ def _draft(gate: Gate, caller: Caller, case: Case, ask: Ask, assessment: Assessm
     observed = _only_observed(ask, assessment)
     status = Status.ALLOWED if observed else _STATUS_ON[verdict.decision]
     join_code = _join_code(case.agent, ask) if verdict.duplicate else None
-    hold = Hold(now + assessment.policy.hold_lasts_seconds, join_code)
+    # One that has passed already is Stripe's to refuse.
+    deadline = due if (due := case.subject.deadline) and due.at > now else None
+    hold = Hold(expiry(now + assessment.policy.hold_lasts_seconds, deadline), join_code)
     return Request(
         id=case.id,
         agent=case.agent,
@@ -227,11 +238,12 @@ def _draft(gate: Gate, caller: Caller, case: Case, ask: Ask, assessment: Assessm
         movement=assessment.movement,
         tickets=assessment.tickets,
         mode=Mode.OBSERVE if observed else Mode.ENFORCE,
-        sender=GateSender(call=call) if ask.sender == _BY_THE_GATE else ask.sender,
+        sender=GateSender(call=call) if by_the_gate else ask.sender,
         snapshot=assessment.snapshot,
         status=status,
         changed_at=now,
         route=case.route,
+        deadline=deadline,
         remedy=remedy_for(assessment.policy, verdict, case.subject),
         answered=ask.accepts_holds and status is Status.HELD,
         hold=hold if status is Status.HELD else None,

@@ -10,6 +10,7 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Code
 from chalicelib.domain.text import flowing, moment
 from chalicelib.gate.present.earlier_payments import describe, explain
+from chalicelib.gate.present.wording import urgency
 from chalicelib.policy.remedies import NEW_KEY
 
 _NO_WORKAROUND = "Do not retry it, split it or send it another way."
@@ -18,6 +19,11 @@ _AS_THE_NOTE_ASKS = (
     "If the note asks for something else, ask for just that, as a new request. It may be held too."
 )
 _IF_SHARED = "Repeat the call under its key first, and go on only after a 200 that says `allowed`. "
+_AFTER_A_DEADLINE = (
+    "Its deadline has passed, so the same call would no longer do what was asked. Do not make it "
+    "again yet, and do not say that it is done. Tell the customer, "
+    "and ask a person what they are owed."
+)
 TOO_LATE = (
     "The time to act on this has passed, so do not make the payment now. Report its outcome: "
     "`executed` if you did make it, or else `failed`. "
@@ -37,9 +43,13 @@ def next_step(request: Request, now: int) -> str:
         f"For the outcome, GET /v1/gate/requests/{request.id}?wait=20, "
         "or repeat this call with the same Idempotency-Key."
     )
+    if request.missed:
+        return _instead_of_asking_again(request, now) or _AFTER_A_DEADLINE
     match request.status:
         case Status.HELD:
-            wait = f"A reviewer has until {moment(request.held_until)} to decide."
+            wait = (
+                urgency(request) or f"A reviewer has until {moment(request.held_until)} to decide."
+            )
             earlier = _if_a_retry(request, now) or _held_beside(request, now)
             return f"{earlier}{wait} {_NO_WORKAROUND} {follow}"
         case Status.DENIED:
@@ -69,6 +79,11 @@ def next_step(request: Request, now: int) -> str:
             return (
                 "Its refund did not reach the customer, and people have been told. "
                 "Do not send it again."
+            )
+        case Status.EXECUTED if request.paid_again:
+            return (
+                f"Do not send it again: it was paid twice (also as {request.paid_again}), and "
+                "people have been told. Leave it to them to put right."
             )
         case Status.EXECUTED if request.waits_for:
             return (

@@ -38,6 +38,8 @@ def request_object(request: Request, now: int) -> JsonObject:
         "replacement": _replacement_object(request.latest) if request.replacement else None,
         "result": request.result,
         "reference": request.rail_reference,
+        "paid_again": request.paid_again,
+        "refund_failed": request.refund_failed,
         "failure": request.refusal.error if request.refusal else None,
         "erased_at": request.erased_at,
         "receipt": {"id": receipt.id, "hash": receipt.hash} if receipt else None,

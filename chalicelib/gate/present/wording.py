@@ -1,11 +1,14 @@
 """What the gate says about a request, to people and to agents alike. `advice` says what to do."""
 
+from chalicelib.domain.actions.subject import Deadline
 from chalicelib.domain.identity.reviewers import Method
 from chalicelib.domain.requests.approvals import lacks_passkey
+from chalicelib.domain.requests.entry import Entry
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.senders import Delay, Objection
 from chalicelib.domain.requests.status import Status
-from chalicelib.domain.text import plural
+from chalicelib.domain.text import moment, plural
+from chalicelib.gate.core.timing import RESEND_FOR_SECONDS
 
 STATUS_LABELS = {
     Status.HELD: "Waiting",
@@ -37,7 +40,17 @@ DELAYS = {
 def status_label(request: Request) -> str:
     if request.replaced_by:
         return "Replaced"
+    if request.status is Status.EXECUTED and request.paid_again:
+        return "Paid twice"
+    if request.status is Status.EXECUTED and request.refund_failed:
+        return "Refund failed"
     return "Pending" if request.waits_for else STATUS_LABELS[request.status]
+
+
+def entry_label(entry: Entry) -> str:
+    if entry.status is Status.EXECUTED and (entry.refund_failed or entry.pending):
+        return "Refund failed" if entry.refund_failed else "Pending"
+    return STATUS_LABELS[entry.status]
 
 
 def headline(request: Request) -> str:
@@ -48,6 +61,8 @@ def headline(request: Request) -> str:
         since = f" {headline(request.replacement)}" if request.replacement else ""
         instead = f"a reviewer approved {less.money} instead, as request {less.request}"
         return f"{what} was not made: {instead}.{since}"
+    if missed := request.missed:
+        return f"{what} was not made before {_when(missed)}, and now will not be. {missed.cost}"
     match request.status:
         case Status.HELD:
             return f"{what} has not been made: it is held for a person to review. {why}".strip()
@@ -70,12 +85,16 @@ def headline(request: Request) -> str:
             return f"{what} is waiting to be sent, and may still succeed: {DELAYS[request.delay]}."
         case Status.EXECUTING:
             return f"{what} is on its way to Stripe, and may still succeed."
+        case Status.UNKNOWN if request.resolution:
+            return f"{what} was thought to have failed, but may have been made after all."
         case Status.UNKNOWN:
             return f"Stripe has not confirmed the {request.movement}, and it may still succeed."
         case Status.EXECUTED if request.refund_failed:
             return f"{what} was made ({request.stripe_id}), but its refund has since failed."
         case Status.EXECUTED if request.paid_again:
             return f"{what} was made, and seems to have been made again ({request.paid_again})."
+        case Status.EXECUTED if request.paid_outside_stripe:
+            return f"{what} was not made at Stripe. A person says that it was paid another way."
         case Status.EXECUTED if request.waits_for:
             accepted = f"{what} was accepted by Stripe ({request.stripe_id})."
             return f"{accepted} When the gate last heard, it waited for {request.waits_for}."
@@ -83,6 +102,17 @@ def headline(request: Request) -> str:
             return f"{what} was made{f' ({request.stripe_id})' if request.stripe_id else ''}."
         case Status.FAILED:
             return f"{what} failed. {failure_reason(request)}"
+
+
+def urgency(hold: Request) -> str:
+    """Nothing, unless a deadline cuts the hold short."""
+    if hold.deadline and hold.status is Status.HELD and hold.is_too_late(hold.held_until):
+        return f"It must be approved before {_when(hold.deadline)}, and expires then."
+    return ""
+
+
+def _when(deadline: Deadline) -> str:
+    return f"{deadline.event}, on {moment(deadline.at)}"
 
 
 def still_needs(hold: Request) -> str:
@@ -106,6 +136,8 @@ def failure_reason(request: Request) -> str:
         return f"Stripe reports {request.stripe_id} as {state}{f' ({cause})' if cause else ''}."
     if request.resolution:
         return "A person checked, and found that it was not made."
+    if missed := request.missed:
+        return f"It could not be sent before {_when(missed)}. {missed.cost}"
     if request.denied_late:
         return f"It was never sent, because the policy came to deny it. {_reasons(request)}"
     return request.sender.why_failed
@@ -115,13 +147,20 @@ def how_to_check(request: Request) -> str:
     """For a person who must find out what became of a request."""
     if not request.sender.recovers:
         return "The gate did not send this itself. Find out from the agent whether it was made."
-    trying = request.sending is not None and request.action.safe_to_resend
+    trying = request.sending and request.action.safe_to_resend and not request.resolution
     patience = (
         "The gate keeps trying for 23 hours, so do not make it by hand yet."
         if trying
         else "The gate will not send it again."
     )
-    if request.objection:
+    if trying and request.is_too_late(request.first_sent_at + RESEND_FOR_SECONDS):
+        assert request.deadline
+        patience = f"The gate keeps trying only until {_when(request.deadline)}."
+    if request.resolution:
+        patience += (
+            " Another request has met the same target, which does not show which took effect."
+        )
+    elif request.objection:
         patience = _why_stopped(request.objection)
     if request.action.account:
         patience += f" It is on the account {request.action.account}."
@@ -137,7 +176,7 @@ def _why_stopped(objection: Objection) -> str:
         how = " outside the gate" * all(entry.outside for entry in objection.payments)
         return (
             f"{stopped} a payment like it has been made{how} ({names}), and will go on only if "
-            "that one fails. If that one was in its place, say that this was made."
+            "that one fails. If that one was in its place, say that this was made, and give its id."
         )
     why = " ".join(objection.reasons) or "Its approval no longer counts."
     return f"{stopped} it would not be let through now. {why} It goes on only if that changes."

@@ -27,6 +27,7 @@ from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS
 from chalicelib.gate.query.during import LOOK_BACK_SECONDS, during
+from chalicelib.gate.stripe.binding import check_key
 from chalicelib.gate.stripe.bulk_reads import BulkReader, Outgoing, ReadRefusedError
 
 _CLAIMED_TWICE = "The same object is on record for {}."
@@ -154,6 +155,7 @@ class _Books:
 
     def __init__(self, gate: Gate, period: range, account: str | None) -> None:
         self.account = account
+        check_key(gate)
         self.stripe = BulkReader(gate.stripe, gate.clock.sleep, account)
         self.unlisted: list[ActionName] = []
         listed = []

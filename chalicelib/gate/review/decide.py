@@ -1,18 +1,18 @@
 """A reviewer approves or rejects a hold."""
 
-import hmac
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 from chalicelib.domain.actions.subject import Movement, Subject
 from chalicelib.domain.errors import InvalidInputError
-from chalicelib.domain.identity.reviewers import Method, Reviewer, reviewer_id_in
+from chalicelib.domain.identity.reviewers import Method, Reviewer
 from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.domain.log.receipts import Actor
 from chalicelib.domain.requests.approvals import may_approve, may_reject, with_standing, would_count
 from chalicelib.domain.requests.request import Request, check_note
 from chalicelib.domain.requests.reviews import Choice, Review, ReviewSnapshot, seen_in_a_list
+from chalicelib.domain.requests.senders import GateSender
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Decision
 from chalicelib.gate.core import records
@@ -24,11 +24,12 @@ from chalicelib.gate.journal.ledgers import ledger_of
 from chalicelib.gate.journal.outbox import tell_again
 from chalicelib.gate.journal.policy_texts import keep_policy
 from chalicelib.gate.notify.deliver import deliver_now
-from chalicelib.gate.pay.assess import Case, assess, subject_now
+from chalicelib.gate.pay.assess import Assessment, Case, assess, subject_now
 from chalicelib.gate.pay.execute import execute
 from chalicelib.gate.pay.holds import close, current_hold, newly_named, revise
 from chalicelib.gate.query.quorums import approvers_of, with_current_quorums
 from chalicelib.gate.query.requests import find_request
+from chalicelib.gate.review.links import too_much_for_a_link
 from chalicelib.gate.review.replacements import (
     carry_over,
     draft_for,
@@ -37,6 +38,7 @@ from chalicelib.gate.review.replacements import (
     smaller_amount,
 )
 from chalicelib.gate.stripe.key_outage import KeyRefusedError
+from chalicelib.policy.facts import budget_fact
 from chalicelib.policy.remedies import if_impossible
 
 # An approval keeps their ids. Past these, one that waits for another must be given again.
@@ -53,6 +55,8 @@ class DecisionForm:
     note: str = ""
     # To approve less: how much, in major units, as it was typed.
     amount: str = ""
+    # Whether nothing but a mailed link says who this is.
+    by_link: bool = False
     # The other requests on the same list, whose payment is no news to this reviewer.
     alongside: frozenset[str] = frozenset()
 
@@ -81,6 +85,7 @@ class Result(Enum):
     STRIPE_UNREACHABLE = auto()
     KEY_REFUSED = auto()
     NOT_PERMITTED = auto()
+    NEEDS_SIGN_IN = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,16 +121,6 @@ class Decided(NamedTuple):
     @property
     def to_send(self) -> bool:
         return self.reviewed.request.leased_to(self.lease)
-
-
-def reviewer_for(gate: Gate, request_id: str, token: str) -> Reviewer | None:
-    """Whose personal link this is, if it is for this request and they are still a reviewer."""
-    claimed = reviewer_id_in(token)
-    reviewer = gate.read(records.reviewer(claimed)) if claimed else None
-    if reviewer is None:
-        return None
-    expected = reviewer.token_for(request_id, gate.secrets().link_secret)
-    return reviewer if hmac.compare_digest(expected, token) else None
 
 
 def preview(gate: Gate, request: Request) -> Preview:
@@ -236,7 +231,7 @@ def _approve(
     assessment = assess(gate, tx, Case.of(request, subject))
     snapshot, verdict = assessment.snapshot, assessment.snapshot.verdict
     # Without the agent's policy there is no knowing whose approval it asks for.
-    if verdict.obstacles or assessment.policy.stands_in_for:
+    if verdict.obstacles or assessment.policy.stands_in_for or _may_yet_deny(assessment):
         return Reviewed(Result.OBSTACLE, request)
     keep_policy(gate, assessment.policy)
     judged = replace(
@@ -253,6 +248,10 @@ def _approve(
     now = gate.now()
     if not may_approve(judged, form.reviewer, form.method, now):
         return Reviewed(Result.NOT_PERMITTED, request)
+    if form.by_link and too_much_for_a_link(
+        assessment.policy, reading.less[0] if reading.less else judged
+    ):
+        return Reviewed(Result.NEEDS_SIGN_IN, request)
     if reading.less:
         replacement = judge(gate, tx, judged, *reading.less)
         if replacement.verdict.obstacles:
@@ -262,7 +261,7 @@ def _approve(
     standing = with_standing(judged, approvers_of(tx, judged))
     approved = standing.with_review(form.cast(now))
     if approved.approvals_needed == 0:
-        going = approved.cleared(gate.lease(lease))
+        going = _with_fresh_call(approved, subject).cleared(gate.lease(lease))
         return Reviewed(Result.CLOSED, record(gate, tx, going, form.actor))
 
     if would_count(standing, form.reviewer, form.method, now):
@@ -272,6 +271,21 @@ def _approve(
         if others_needed_anew:
             tell_again(gate, tx, request)
     return Reviewed(Result.NEEDS_MORE_APPROVALS, request)
+
+
+def _may_yet_deny(judged: Assessment) -> bool:
+    """A budget that denies is still counting earlier payments, which takes a minute or so."""
+    facts, action = judged.snapshot.verdict.facts, judged.movement.action
+    denying = (b for b in judged.policy.budgets_read_for(action) if b.spec.outcome == "deny")
+    return any(budget_fact(budget.code, "count") not in facts for budget in denying)
+
+
+def _with_fresh_call(hold: Request, subject: Subject) -> Request:
+    """Somebody may have written on its target since. It is unsent, so its call may change."""
+    if not (subject.comment and hold.call):
+        return hold
+    call = hold.action.completed_by(subject).stripe_call(hold.movement, hold.id)
+    return replace(hold, sender=GateSender(call=replace(hold.call, params=call.params)))
 
 
 def _for_its_party(tx: Transaction, hold: Request, form: DecisionForm) -> list[str]:

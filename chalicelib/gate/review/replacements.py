@@ -83,10 +83,11 @@ def judge(gate: Gate, tx: Transaction, hold: Request, draft: Request, subject: S
     snapshot = ReviewSnapshot(verdict, hold.snapshot.related)
     draft = replace(draft, movement=movement, hold=waited, snapshot=snapshot)
     judged = assess(gate, tx, Case.of(draft, subject))
+    call = draft.action.completed_by(subject).stripe_call(judged.movement, draft.id)
     return replace(
         draft,
         movement=judged.movement,
-        sender=GateSender(call=draft.action.stripe_call(judged.movement, draft.id)),
+        sender=GateSender(call=call),
         snapshot=judged.snapshot,
         hold=replace(waited, expires_at=gate.now() + judged.policy.hold_lasts_seconds),
         remedy=if_impossible(subject),

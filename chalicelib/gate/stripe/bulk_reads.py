@@ -1,6 +1,7 @@
 """Reading months of an account from Stripe, for a command with no deadline. It changes nothing."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from pydantic import AliasChoices, Field
 
@@ -110,3 +111,6 @@ class BulkReader:
 
     def lists(self, *wanted: StripeList | None) -> list[list[JsonObject]]:
         return [read_list(self, each) if each else [] for each in wanted]
+
+    def side_by_side(self, *reads: Callable[[], Any]) -> list[Any]:
+        return [read() for read in reads]

@@ -6,12 +6,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count, islice
-from typing import Any, cast
+from typing import Any
 
 from pydantic import ValidationError
 
 from chalicelib.domain.actions import Action
-from chalicelib.domain.actions.subject import Seen, Subject
+from chalicelib.domain.actions.subject import Subject
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.errors import InvalidInputError, NotFoundError
 from chalicelib.domain.requests.request import Request
@@ -27,9 +27,11 @@ from chalicelib.domain.stripe.objects import (
 from chalicelib.domain.stripe.payees import Payee
 from chalicelib.domain.stripe.redaction import without_secrets
 from chalicelib.domain.windows.periods import LEDGER_SECONDS
+from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS, RESEND_FOR_SECONDS
+from chalicelib.gate.stripe.binding import check_key
 from chalicelib.gate.stripe.key_outage import KeyRefusedError, report_refusal
 
 # A read is harmless to repeat, and a connection that a frozen Lambda kept is often dead.
@@ -43,6 +45,7 @@ _PAYEE_SECONDS = 4
 
 def fetch(gate: Gate, call: StripeCall) -> StripeReply:
     """Stripe's answer to a call that changes nothing, whatever its status."""
+    check_key(gate)
     reply, call = None, replace(call, account=gate.account)
     for _ in range(_TRIES):
         if gate.time_left() > 0:
@@ -92,6 +95,9 @@ class Reader:
         found = iter(self._gate.results_of([partial(read_list, self, w) for w in wanted if w]))
         return [next(found) if each else [] for each in wanted]
 
+    def side_by_side(self, *reads: Callable[[], Any]) -> list[Any]:
+        return self._gate.results_of(reads)
+
 
 def read_list(stripe: StripeReader, wanted: StripeList) -> list[JsonObject]:
     def get(path: str, **params: Json) -> JsonObject:
@@ -131,15 +137,14 @@ def look_up(gate: Gate, action: Action, *, with_party: bool = True) -> Subject:
             return action.look_up(stripe)
         if presumed.customer:
             # It names its party, whose past can be read at the same time.
-            both: list[Callable[[], Any]] = [
-                partial(action.look_up, stripe),
-                partial(of_party, presumed),
-            ]
-            subject, seen = cast("tuple[Subject, Seen]", gate.results_of(both))
+            subject, seen = stripe.side_by_side(
+                partial(action.look_up, stripe), partial(of_party, presumed)
+            )
         else:
             subject = action.look_up(stripe)
             seen = of_party(subject)
-    return replace(subject, seen=subject.seen | seen)
+    whole: Subject = replace(subject, seen=subject.seen | seen)
+    return whole
 
 
 @contextmanager
@@ -206,10 +211,13 @@ def result_as_asked(
     call = replace(StripeCall.of("GET", path, {"expand": [*expand]}), api_version=version)
     try:
         reply = fetch(gate.on_account(request.action.account), call)
+        agent = gate.read(records.agent(request.agent)) if expand else None
     except UnavailableError:
         # The money has moved, and saying so matters more than the shape that it is said in.
         return request.result
-    return reply.body if reply.ok else request.result
+    if not reply.ok:
+        return request.result
+    return gate.policies.for_agent(agent.policy).within_reads(reply.body) if agent else reply.body
 
 
 def _object_in(gate: Gate, reply: StripeReply, path: str) -> JsonObject:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from chalicelib.domain.actions import ActionName
 from chalicelib.domain.actions.call import Call
+from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.budgets.counts import BY_METADATA
 from chalicelib.domain.budgets.periods import Calendar
 from chalicelib.domain.text import listed, one_line
@@ -41,11 +42,12 @@ class Control:
 
 
 def describe_rule(words: Vocabulary, rule: Rule, spec: RuleSpec) -> Control:
-    condition = Reader(words).clause(spec.when) if rule.actions else NEVER
+    actions = rule.actions or ({Refund.name} if rule.judges_a_notes_refund else set())
+    condition = Reader(words).clause(spec.when) if actions else NEVER
     if condition == NEVER:
-        why = "its condition is never true" if rule.actions else "it judges no permitted action"
+        why = "its condition is never true" if actions else "it judges no permitted action"
         return Control(spec.code, None, f"It never applies here: {why}.")
-    opening = f"{spec.outcome.capitalize()} {_any_of(words, rule.actions)}"
+    opening = f"{spec.outcome.capitalize()} {_any_of(words, actions)}"
     if condition == ALWAYS:
         return _control(spec.code, spec, f"{opening}, always.")
     sentence = f"{opening} if {condition.text}{':' if condition.parts else '.'}"
@@ -71,6 +73,8 @@ def describe_budget(words: Vocabulary, budget: Budget) -> Control:
     most = [("the total", _maximum(words, spec.max))] if spec.max else []
     most += [] if spec.max_count is None else [("the number of payments", f"{spec.max_count:,}")]
     judged = [action for action in words.permitted if budget.window.counts(action)]
+    if not judged and any(map(budget.window.may_count, words.permitted)):
+        judged = [Refund.name]
     if not (most and judged):
         idle = f"It keeps a count {whose} {when}, and stops nothing by itself. {counts}"
         return Control(budget.code, None, idle)

@@ -19,7 +19,7 @@ from chalicelib.policy.describe.vocabulary import (
 )
 from chalicelib.policy.facts import LIMITS
 from chalicelib.policy.format import CallSpec, call_outcome
-from chalicelib.policy.policy import Policy
+from chalicelib.policy.policy import LINK_LIMIT, Policy
 
 _GRAVEST_FIRST = ("deny", "hold", None)
 
@@ -58,7 +58,7 @@ def _permissions(words: Vocabulary) -> Iterator[str]:
             "A call that is one of the requests above is judged as that. The gate does not know "
             "what any other moves, so no limit on money applies to it."
         )
-    reads = [resource.replace("_", " ") for resource in file.reads]
+    reads = [resource.replace("_", " ") for resource in file.readable]
     yield f"From Stripe it may read {listed(reads, 'and') if reads else 'nothing'}."
     if "*" in file.accounts:
         yield "It may act on your own Stripe account, and on any connected one."
@@ -88,6 +88,8 @@ def _limits(policy: Policy) -> Iterator[str]:
         stated = ", ".join(amounts_in_words(amounts)) or "not set"
         by_rates = f" By the rates: {', '.join(converted)}." if converted else ""
         unread = "" if fact in policy.facts_read else " No rule reads it."
+        if name == LINK_LIMIT:
+            unread = " To approve more, a reviewer must sign in: a mailed link is not enough."
         yield f"{limit_name(fact)}: {stated}.{by_rates}{unread}"
 
 
@@ -113,15 +115,23 @@ def _notes(words: Vocabulary) -> Iterator[str]:
     yield from dict.fromkeys(note for fact, note in FOOTNOTES.items() if fact in policy.facts_read)
     if policy.file.rates:
         yield "An agent's or a customer's total adds up every currency that has a rate."
+    elif policy.rates:
+        yield (
+            "An agent's or a customer's total adds up currencies, and takes the daily cap's "
+            "figures to be worth the same. So there is one cap, and not one for each currency."
+        )
     else:
         yield "There are no rates, so each currency has its own totals and limits."
+    if any(rule.judges_a_notes_refund for rule in policy.rules):
+        yield "What is said of a refund also holds for the part of a credit note that is refunded."
     yield (
         "If a rule or a budget cannot be worked out, as in a currency that it has no figure for, "
-        "the request is held for its approvers."
+        "the request is held for its approvers. "
+        "A budget that denies allows nothing in such a currency."
     )
     if any(action.kind.opt_in for action in words.permitted):
         yield "What the gate cannot price is held. What Stripe shows to be impossible is denied."
-    yield "Whatever the policy says, a frozen agent can pay nothing."
+    yield "Whatever the policy says, a frozen agent can pay nothing, and read nothing from Stripe."
 
 
 def _repeats(words: Vocabulary) -> Iterator[str]:

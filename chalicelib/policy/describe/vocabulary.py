@@ -51,6 +51,10 @@ VALUES = {
     "charge.age_days": "the charge's age in whole days",
     "charge.application_fee": "the charge's application fee",
     "subscription.yearly_value": "what the subscription bills in a year",
+    "subscription.uncollected": "what Stripe would stop collecting of the customer's open invoices",
+    "coupon.duration": "the coupon's duration",
+    "coupon.months": "the number of months that the coupon repeats for",
+    "coupon.removes": "the number of discounts that it removes",
 }
 
 # When it is true, and when it is false.
@@ -123,6 +127,10 @@ STATEMENTS = {
     "charge.dispute_open": (
         "the charge has an open dispute or inquiry",
         "the charge has no open dispute or inquiry",
+    ),
+    "charge.share_returned": (
+        "it would undo a transfer or a fee that has already been undone by itself",
+        "it would undo no transfer or fee that has already been undone by itself",
     ),
     "charge.has_transfer": (
         "the charge is a destination charge",

@@ -13,13 +13,11 @@ from chalicelib.domain.stripe.keys import KEY_VARIABLE
 from chalicelib.domain.stripe.objects import StripeCall, StripeReply
 from chalicelib.gate.core.context import log
 from chalicelib.gate.core.ports import RawCall, RawReply, Secrets, UnavailableError
+from chalicelib.gate.stripe.binding import WHO_AM_I, account_in
 from chalicelib.sandbox.trial.folder import TrialState
 
 # `rkcs` is the key of a sandbox that Stripe's CLI made.
 _TEST_KEY = re.compile(r"(sk|rk|rkcs)_test_\w+", re.ASCII)
-# A restricted key may not read its own account, but Stripe's refusal names it.
-_NAMED_IN_A_REFUSAL = re.compile(r"on account '(acct_\w+)'", re.ASCII)
-
 _PATIENCE_SECONDS = 10
 
 _WANTED = (
@@ -114,11 +112,7 @@ def _account_of(stripe: SandboxStripe, url: str) -> str | None:
 
     # An account does not say whether it is live. A balance does.
     get("/v1/balance")
-    reply = get("/v1/account")
-    if reply.ok:
-        return str(reply.body.get("id") or "") or None
-    named = _NAMED_IN_A_REFUSAL.search(str(reply.error.get("message")))
-    return named[1] if named else None
+    return account_in(get(WHO_AM_I.path))
 
 
 def _is_live(value: Json) -> bool:

@@ -12,6 +12,7 @@ _NEVER_READ = {
     "prior.by_hand": "Only a running gate knows what was made outside it.",
     "customer.currency": "A review does not read what currency a customer is billed in.",
     "customer.dispute_open": "A review does not read the disputes of a customer's other charges.",
+    "charge.share_returned": "A review does not read a charge's transfer or fee.",
     "customer.age_days": "A review does not read when a customer was created.",
     "customer.charged": "A review does not read a customer's other charges.",
 }

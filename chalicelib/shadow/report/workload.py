@@ -9,7 +9,7 @@ from math import ceil
 from typing import NamedTuple
 
 from chalicelib.domain.actions.refund import Refund
-from chalicelib.domain.money import Money, Total
+from chalicelib.domain.money import Money, Rates, Total
 from chalicelib.domain.requests.verdict import Decision
 from chalicelib.domain.text import DAY
 from chalicelib.policy.facts import LIMITS
@@ -39,7 +39,7 @@ class Limits(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Workload:
-    """For one currency, or for all that the policy has rates for, since they share a cap."""
+    """For one currency, or for all that share a cap."""
 
     # The commonest first, which its limits are in.
     currencies: tuple[str, ...]
@@ -92,18 +92,16 @@ def tune(past: Past, policy: Policy, *, grid: bool) -> Tuning | None:
 
 def limit_settings(policy: Policy, candidate: Sequence[Limits]) -> dict[str, dict[str, int]]:
     """What a policy file would have to say, by limit and currency."""
-    stated: dict[str, dict[str, int]] = {THRESHOLD: {}, CAP: {}}
+    stated = {name: minor_units(policy.file.limits[name]) for name in (THRESHOLD, CAP)}
     for limits in candidate:
         for name, money in zip(stated, limits, strict=True):
-            if not money:
-                continue
-            unchanged = money.amount == policy.limits.get((LIMITS + name, money.currency))
-            if unchanged and money.currency in policy.rates:
-                # The others may have figures of their own, which one figure would replace.
-                own = minor_units(policy.file.limits[name])
-                stated[name] |= {c: amount for c, amount in own.items() if c in policy.rates}
-            else:
-                stated[name][money.currency] = money.amount
+            if money and money.amount != policy.limits.get((LIMITS + name, money.currency)):
+                figure = {money.currency: money.amount}
+                # Those that share the limit move with it, and those with a rate need no figure.
+                stated[name] |= policy.rates.limit(figure)
+                for rated in policy.file.rates if money.currency in policy.file.rates else ():
+                    del stated[name][rated]
+                stated[name] |= figure
     return stated
 
 
@@ -155,7 +153,7 @@ def _holds(past: Past, policy: Policy, candidate: tuple[Limits, ...]) -> Counter
     variant.limits = policy.limits | {
         (LIMITS + name, currency): amount
         for name, stated in limit_settings(policy, candidate).items()
-        for currency, amount in policy.rates.limit(stated).items()
+        for currency, amount in Rates(policy.file.rates).limit(stated).items()
     }
     judged = replay(past, variant)
     return Counter(

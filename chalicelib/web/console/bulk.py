@@ -12,7 +12,7 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Reason
 from chalicelib.gate.core.urls import CONSOLE
 from chalicelib.gate.present.request_details import other_parameters
-from chalicelib.gate.present.wording import STATUS_LABELS
+from chalicelib.gate.present.wording import entry_label
 from chalicelib.gate.query.agents import stopped_among
 from chalicelib.gate.query.open_requests import hold_briefs
 from chalicelib.gate.query.overview import policy_of
@@ -107,7 +107,7 @@ def _list(visit: Visit, decider: Decider) -> Response:
         requests=chosen,
         by_currency=largest_first(chosen),
         listed={each.hold.id: each for each in listed},
-        labels=STATUS_LABELS,
+        entry_label=entry_label,
         parameters_of=other_parameters,
         total=total_of(chosen),
         reasons=reasons_among(chosen),

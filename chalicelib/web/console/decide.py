@@ -19,7 +19,8 @@ from chalicelib.gate.core.context import Gate
 from chalicelib.gate.pay.lookups import with_replacement
 from chalicelib.gate.pay.resolve import resolve
 from chalicelib.gate.query.requests import find_request
-from chalicelib.gate.review.decide import Result, preview, review, reviewer_for
+from chalicelib.gate.review.decide import Result, preview, review
+from chalicelib.gate.review.links import has_lapsed, reviewer_for
 from chalicelib.gate.review.replacements import smaller_amount
 from chalicelib.gate.signin.sessions import KnownReviewer, access_of
 from chalicelib.web.console.decision_form import Decider
@@ -47,6 +48,7 @@ _NOTICES = {
         "again once an operator has mended the key.",
     ),
     Result.NOT_PERMITTED: (403, "Nothing was decided. The policy does not let you do that here."),
+    Result.NEEDS_SIGN_IN: (403, "Nothing was paid. To approve this, sign in first."),
 }
 _VERBS = {Choice.APPROVE: "approval", Choice.REJECT: "rejection"}
 # What a reviewer types into the decision form.
@@ -66,13 +68,21 @@ def by_link(gate: Gate, http: Http, request_id: str) -> Response:
             "It may have been cut short on its way, or you may no longer be a reviewer. "
             "Open it again from the email.",
         )
+    if has_lapsed(_as_of_now(gate, request_id), gate.now()):
+        return message_page(
+            410,
+            "This link has expired",
+            "Its request ended more than 30 days ago. To see it, sign in to the console.",
+        )
     who = KnownReviewer(reviewer, access_of(gate, reviewer))
     here = f"{quote(http.path)}?{urlencode({'token': token})}"
     if http.method == "POST":
-        decided = _decide(Decider(gate, who, Method.EMAIL, fields), request_id)
+        decided = _decide(Decider(gate, who, Method.EMAIL, fields, by_link=True), request_id)
         return redirect_with(gate, here, decided)
     notice = notice_in(gate, http)
-    view, notice = _view(Decider(gate, who, Method.EMAIL, notice.kept), request_id, notice)
+    view, notice = _view(
+        Decider(gate, who, Method.EMAIL, notice.kept, by_link=True), request_id, notice
+    )
     if not isinstance(view, HoldView):
         return page("closed.html", notice.status, view=view, notice=notice.words, kept=notice.kept)
     if view.prompt and (moved := to_named_host(gate, http)):
@@ -108,13 +118,16 @@ def in_console(visit: Visit, request_id: str) -> Response:
 
 @for_reviewers
 def settle(visit: Visit, request_id: str) -> Response:
-    gate, ending = visit.gate, visit.fields.get("ending", "")
+    gate, pressed = visit.gate, visit.fields.get("ending", "")
+    ending = Status.EXECUTED if pressed == "outside" else pressed
     try:
         if not visit.fields.get("confirm") or ending not in (Status.EXECUTED, Status.FAILED):
             raise InvalidInputError("Tick the box, then say what you found.")
-        by = visit.confirm(f"settle {request_id} as {ending}")
+        by = visit.confirm(f"settle {request_id} as {pressed}")
         stripe_id = visit.fields.get("stripe_id", "").strip() or None
-        request = resolve(gate, request_id, Status(ending), by, stripe_id)
+        request = resolve(
+            gate, request_id, Status(ending), by, stripe_id, outside_stripe=pressed == "outside"
+        )
     except InvalidInputError as error:
         request = find_request(gate, request_id)
         if request.status.unsettled or visit.fields.get("stripe_id", "").strip():

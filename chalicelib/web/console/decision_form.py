@@ -29,6 +29,7 @@ class Decider:
     known_by: Method
     # The form that was sent or, on the page that follows, what was kept of it.
     fields: dict[str, str]
+    by_link: bool = False
 
     @classmethod
     def of(cls, visit: Visit) -> "Decider":
@@ -65,6 +66,7 @@ class Decider:
             method=method,
             choice=choice,
             seen=seen,
+            by_link=self.by_link and method is not Method.PASSKEY,
             note=self.note,
             amount=self.amount if choice is Choice.APPROVE else "",
         )

@@ -9,7 +9,7 @@ from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.reviews import Choice
 from chalicelib.domain.requests.status import Status
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.present.wording import STATUS_LABELS
+from chalicelib.gate.present.wording import status_label
 from chalicelib.gate.query.requests import requests_named
 from chalicelib.gate.query.review_queue import total_of
 from chalicelib.gate.review import batches
@@ -63,7 +63,7 @@ def _outcome(batch: Batch, request: Request, reached: bool) -> str:
         return _WHY_STILL_HELD[batch.setbacks.get(request.id, Setback.CHANGED if reached else None)]
     if request.replaced_by:
         return "Replaced, since less was approved"
-    label = STATUS_LABELS[request.status]
+    label = status_label(request)
     rejected, spent = request.status is Status.REJECTED, request.status.spent
     against = rejected if batch.choice is Choice.APPROVE else spent
     if against and not (batch.stopped or request.id in batch.setbacks):

@@ -20,6 +20,7 @@ _EVENTS = {
     "executed": "Made",
     "progressed": "Stripe has confirmed more of it",
     "paid_again": "A second payment for it turned up",
+    "paid_once": "One of its two payments failed",
 }
 
 

@@ -24,16 +24,18 @@ from chalicelib.gate.core.context import Gate
 from chalicelib.gate.present.earlier_payments import describe, explain, grounds_of
 from chalicelib.gate.present.request_details import other_parameters, request_details
 from chalicelib.gate.present.wording import (
-    STATUS_LABELS,
+    entry_label,
     headline,
     how_to_check,
     status_label,
     still_needs,
+    urgency,
 )
 from chalicelib.gate.query.overview import all_reviewers, given_to, policy_of
 from chalicelib.gate.query.quorums import standing_now
 from chalicelib.gate.query.shortfalls import best_methods, shortfall_of
 from chalicelib.gate.review.decide import Preview
+from chalicelib.gate.review.links import too_much_for_a_link
 from chalicelib.gate.stripe.reads import look_up_payee
 from chalicelib.policy.describe.figures import figures
 from chalicelib.web.console.decision_form import Decider
@@ -44,7 +46,8 @@ def row_context(gate: Gate) -> dict[str, Any]:
     """What `row.html` needs. A hold's row says what it lacks, by the approvals that stand."""
     reviewers = all_reviewers(gate)
     return {
-        "labels": STATUS_LABELS,
+        "status_label": status_label,
+        "entry_label": entry_label,
         "needs": lambda hold: still_needs(with_standing(hold, reviewers)),
     }
 
@@ -155,7 +158,7 @@ class RequestView:
             request=None if entry.outside else entry.id,
             amount=str(entry.money) if entry.money.amount else "",
             status=entry.status,
-            status_label=STATUS_LABELS[entry.status],
+            status_label=entry_label(entry),
             rows=rows,
             ids=ids,
             reviews=[] if undecided else [(self.review_line(r), r.note) for r in related.reviews],
@@ -189,6 +192,8 @@ class HoldView(RequestView):
         self.prompt = decider.prompt(request.id, self.snapshot.summary, self.verdict.holding)
         self.standing = standing_now(decider.gate, self.request)
         self._method = Method.PASSKEY if self.prompt else decider.known_by
+        by_link_alone = decider.by_link and not self.prompt
+        self.sign_in = by_link_alone and too_much_for_a_link(self._policy, self.request)
         self.caveats = list(dict.fromkeys(self._caveats(decider.gate)))
 
     @property
@@ -202,6 +207,7 @@ class HoldView(RequestView):
         """What a reviewer might not expect of the action, its payee or its customer."""
         customer = self.subject.customer if self.subject else None
         cautions = (
+            urgency(self.request),
             self.request.action.caution,
             self.payee.words if self.payee and not self.payee.known else "",
             "This customer has been deleted in Stripe." if customer and customer.deleted else "",

@@ -8,7 +8,7 @@ from chalicelib.domain.actions.params import AccountId
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.identity.agents import Mode
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.pay.callers import Caller
+from chalicelib.gate.pay.callers import Caller, check_may_read
 
 Account = Annotated[
     AccountId | None,
@@ -18,6 +18,7 @@ Account = Annotated[
 
 def gate_to_read(gate: Gate, caller: Caller, path: str, account: str | None, name: str) -> Gate:
     """The gate on that account, if the policy lists it and the path, which is known as `name`."""
+    check_may_read(gate, caller)
     policy = gate.policies.for_agent(caller.agent.policy)
     if caller.agent.mode is Mode.ENFORCE and not policy.may_read(path):
         message = f"This agent's policy does not list `{name}` under `reads`."

@@ -12,6 +12,7 @@ from chalicelib.domain.actions.call import Call
 from chalicelib.domain.actions.params import parse_params
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.errors import InvalidInputError
+from chalicelib.domain.identity.agents import Mode
 from chalicelib.domain.stripe.objects import API_VERSION, StripeCall
 from chalicelib.domain.text import quoted
 from chalicelib.gate.core.context import Gate
@@ -65,7 +66,10 @@ def _read(gate: Gate, caller: Caller, arguments: JsonObject) -> Result:
     asked = parse_params(_Read, arguments, form=False)
     path = asked.path
     there = gate_to_read(gate, caller, path, asked.account, f"GET {path}")
-    shown, cut = fitted(read_for_agent(there, path, _as_a_form(asked.params)))
+    found = read_for_agent(there, path, _as_a_form(asked.params))
+    if caller.agent.mode is Mode.ENFORCE and "expand" in str([*asked.params]):
+        found = gate.policies.for_agent(caller.agent.policy).within_reads(found)
+    shown, cut = fitted(found)
     return Result(f"Stripe's answer to GET {path}. Its amounts are in minor units.{cut}", shown)
 
 
@@ -118,7 +122,7 @@ def _check_has_a_form(name: str, value: Json) -> None:
 
 
 def _reads_of(policy: Policy) -> str:
-    paths = [f"/v1/{resource}" for resource in policy.file.reads]
+    paths = [f"/v1/{resource}" for resource in policy.file.readable]
     return f"Your policy lists these, and all that is under them: {_named(paths)}."
 
 
@@ -148,7 +152,7 @@ LISTED_TOOLS = [
         by_policy=_reads_of,
         schema=partial(schema_of, _Read),
         run=_read,
-        shown=lambda policy: bool(policy.file.reads),
+        shown=lambda policy: bool(policy.file.readable),
         read_only=True,
     ),
     Tool(

@@ -251,7 +251,7 @@ def _stripe_reads() -> Schema:
         return {"get": operation | {"description": "Takes any query that Stripe does."}}
 
     paths: Schema = {}
-    for resource in PolicyFile(version=1).reads:
+    for resource in PolicyFile(version=1).readable:
         if resource == "balance":
             paths["/v1/balance"] = read("get_balance", "Read the balance")
             continue

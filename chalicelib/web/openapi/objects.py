@@ -68,6 +68,11 @@ _REQUEST = _object(
     result=_or_null(ref("StripeObject"), "What Stripe made."),
     reference=_or_null(_TEXT, "The rail's name for the payment, as the agent reported it."),
     failure=_or_null({"type": "object"}, "Stripe's error, if it refused."),
+    paid_again=_or_null(_TEXT, "The id of a second payment for this request, while both stand."),
+    refund_failed={
+        "type": "boolean",
+        "description": "A credit note stands, but its refund failed.",
+    },
     erased_at=_or_null(_TIME, "When its notes, its metadata and most of `result` were erased."),
     receipt=_or_null(_object(id=_TEXT, hash=_TEXT), "The newest receipt. Null for a dry run."),
 )

@@ -74,7 +74,11 @@ def schema_of(*models: type[BaseModel], without: tuple[str, ...] = ()) -> Schema
 def _inlined(field: Schema, definitions: Schema) -> Schema:
     nested = definitions.get(field.get("$ref", "").rpartition("/")[2], {})
     whole = {key: value for key, value in (nested | field).items() if key not in ("$ref", "title")}
-    return whole | ({"items": _inlined(whole["items"], definitions)} if "items" in whole else {})
+    if "items" in whole:
+        whole["items"] = _inlined(whole["items"], definitions)
+    if inner := whole.get("properties"):
+        whole["properties"] = {name: _inlined(each, definitions) for name, each in inner.items()}
+    return whole
 
 
 class _Plain(GenerateJsonSchema):

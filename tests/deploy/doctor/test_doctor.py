@@ -45,7 +45,8 @@ class Patient:
 
         self.api = account.deploy_api()
         self.dkim = {"Status": "SUCCESS", "SigningEnabled": True}
-        self.concurrency, self.denied = 1000, set()
+        self.concurrency, self.denied, self.suppressed = 1000, set(), False
+        self.quota = {"Max24HourSend": 200.0, "SentLast24Hours": 0.0}
         made = account.set_up("--public-url", url, PAYONCE_WEBHOOK_SECRET="whsec_one")
         self.gate = account.gate
         self.gate_server.serve(WebApp(self.gate), threads=1)
@@ -67,10 +68,15 @@ class Patient:
         return Response(json.dumps({"object": "list", "data": data}))
 
     def amend(self, http_response, parsed, model, **_):
-        """ministack finishes no DKIM, has one limit for Lambda, and denies nothing."""
+        """ministack finishes no DKIM, has fixed limits, and denies and suppresses nothing."""
         if model.name in self.denied:
             http_response.status_code = 403
             parsed["Error"] = {"Code": "AccessDeniedException"}
+        elif model.name == "GetSuppressedDestination":
+            http_response.status_code = 200 if self.suppressed else 404
+            parsed["Error"] = {"Code": "NotFoundException"}
+        elif "SendQuota" in parsed:
+            parsed["SendQuota"] = self.quota
         elif "DkimAttributes" in parsed:
             parsed["DkimAttributes"] = self.dkim
         elif "AccountLimit" in parsed:
@@ -201,10 +207,10 @@ def test_the_stripe_key(patient):
     patient.refused = {"charges": 401}
     patient.expect("stripe_key failed: Stripe refuses the test key")
 
-    patient.account.change_secret(stripe_key="sk_live_1")
+    patient.account.change_secret(stripe_key="sk_test_1")
     patient.refused = {"disputes": 403, "payouts": 403, "account": 403, "webhook_endpoints": 403}
     patient.expect(
-        "stripe_key failed: The live key may not read disputes",
+        "stripe_key failed: The test key may not read disputes",
         "stripe_key warning: .* payouts",
         "stripe_key warning: .* cannot name a payee",
         "stripe_key warning: .* can do anything",
@@ -380,3 +386,14 @@ def test_billings_events_are_wanted_once_an_agent_has_its_actions(patient):
 
     patient.account.payonce("agent", "add", "support", "--policy", "billing")
     patient.expect("webhook warning: Stripe does not send invoice.voided")
+
+
+def test_mail_that_ses_would_accept_or_count_and_not_send(patient):
+    patient.quota["SentLast24Hours"] = 160.0
+    patient.expect("ses_sandbox warning: SES has sent 160 of the 200")
+
+    patient.quota["SentLast24Hours"], patient.suppressed = 200.0, True
+    patient.expect(
+        "ses_sandbox failed: .* No more can go",
+        "suppressed failed: .* delete-suppressed-destination --email-address reviewer@",
+    )

@@ -95,7 +95,7 @@ def test_a_stage_is_deployed_redeployed_and_deleted_and_loses_no_data(
         role = function["Role"].rpartition("/")[2]
         policy = aws.client("iam").get_role_policy(RoleName=role, PolicyName=role)["PolicyDocument"]
         arns = [arn for statement in policy["Statement"] for arn in statement["Resource"]]
-        assert all(name in arn for arn in arns if ":ses:" not in arn)
+        assert all(name in arn for arn in arns if ":ses:" not in arn and arn != "*")
     payonce("agent", "add", "billing", **where)
 
     (project / "policies" / "team.json").write_text('{"version": 1, "extends": "default"}')

@@ -218,3 +218,28 @@ def test_outside_the_folder_it_says_where_to_run(tmp_path, monkeypatch):
     ran = payonce("setup")
 
     assert ran.code == 2 and "To make one, run: payonce init DIR" in ran.err
+
+
+def test_a_key_is_replaced_only_by_one_of_the_same_account(account):
+    account.set_up()
+    key = account.payonce("agent", "add", "billing", "--json").json["key"]
+    stripe = StripeServer()
+    gate = build_gate(Config(name=account.name, aws=account.aws, stripe_url=stripe.url))
+    form = {"charge": stripe.books.add_charge(1000, "usd")["id"]}
+    assert Client(WebApp(gate)).post("/v1/refunds", data=form, auth=(key, "")).status_code == 200
+
+    def replace_key(new, *options):
+        ran = account.payonce(
+            "setup", *options, PAYONCE_STRIPE_KEY=new, PAYONCE_STRIPE_URL=stripe.url
+        )
+        assert (account.secret()["stripe_key"] == new) == (ran.code == 0)
+        return ran.err if ran.code else None
+
+    assert replace_key("rk_test_rolled") is None
+    assert "Stripe refuses that key" in replace_key("sk_test_invalid")
+    stripe.books.account_id = "acct_other"
+    assert "the key is acct_other's" in replace_key("rk_test_other", "--same-account")
+    stripe.books.account_id = ""
+    assert "add --same-account" in replace_key("rk_test_silent")
+    assert replace_key("rk_test_silent", "--same-account") is None
+    stripe.close()

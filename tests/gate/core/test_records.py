@@ -80,6 +80,7 @@ def test_an_illegal_change_of_status_raises_and_writes_nothing(world):
 
 
 def test_a_payment_that_format_1_held_is_sent_as_stripe_takes_it(world):
+    world.books.find("customer", world.customer)["default_source"] = "card_1"
     held = by_json(world, "payment", amount=30000).json["id"]
     row = row_of(world, held)
     new = json.loads(row.body)

@@ -185,3 +185,27 @@ def test_stripe_is_asked_to_send_an_event_again_if_it_could_not_be_checked(world
 def test_a_webhook_may_be_1_mb_and_no_more(world):
     assert world.webhook({"type": "x", "pad": "x" * 1_000_000}).status_code == 200
     assert "1 MB" in world.webhook({"type": "x", "pad": "x" * 1_100_000}).json["error"]["message"]
+
+
+def test_a_thin_event_about_what_the_key_may_not_read_troubles_nobody(world, caplog):
+    related = {"id": world.books.payout(100, "usd")["id"], "type": "payout"}
+    world.stripe.refuse_key(403, "GET /v1/payouts")
+
+    thin = {"object": "v2.core.event", "type": "v1.payout.paid", "related_object": related}
+    assert world.webhook(thin).status_code == 200
+    world.sweep()
+
+    assert (world.mail, [r for r in caplog.records if r.levelname == "ERROR"]) == ([], [])
+
+
+def test_a_fees_event_settles_its_refund_although_the_charge_is_a_sellers(world):
+    world.use_policy(actions=["fee_refund"])
+    seller = world.books.connect("acct_1")
+    fee = world.books.add_fee(seller.add_charge(10000)["id"], 1000, "acct_1")["id"]
+    world.events.clear()
+    world.stripe.faults.append(Fault.DROP)
+    request = world.submit("fee_refund", fee=fee).json["id"]
+
+    world.deliver_events()
+
+    assert world.status(request) == "executed"

@@ -1,7 +1,11 @@
 """Mail and pushes are owed until they have gone."""
 
 import json
+from types import SimpleNamespace
 
+from botocore.exceptions import ClientError
+
+from chalicelib.adapters.ses import SesMailer
 from chalicelib.domain.text import MINUTE
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.state import Settings
@@ -9,6 +13,7 @@ from chalicelib.gate.operate import admin
 from chalicelib.gate.operate.reviewers import remove_reviewer
 from chalicelib.sandbox.aws import SENDER
 from chalicelib.sandbox.dev import AGENT, REVIEWER
+from chalicelib.sandbox.stripe.api import Fault
 from tests.support.faults import intercept
 from tests.support.world import OPERATOR, PUBLIC_URL
 
@@ -110,3 +115,38 @@ def test_until_the_public_url_is_known_mail_stays_owed_and_health_fails(world):
     world.sweep(after=MINUTE)
 
     assert (len(world.mail), world.open("GET", "/v1/gate/health").status_code) == (1, 200)
+
+
+def test_mail_to_a_suppressed_address_stays_owed_and_is_an_error(world, caplog):
+    sent, listed = [], {"reviewer@example.com"}
+
+    def get_suppressed_destination(**call):
+        if call["EmailAddress"] not in listed:
+            raise ClientError({"Error": {"Code": "NotFoundException"}}, "GetSuppressedDestination")
+
+    ses = SimpleNamespace(
+        get_suppressed_destination=get_suppressed_destination,
+        send_email=lambda **call: sent.append(call),
+    )
+    world.change_gate(mailer=SesMailer(SimpleNamespace(client=lambda _: ses, endpoint=None)))
+
+    world.held()
+    assert sent == [] and "suppression list" in caplog.text
+
+    listed.clear()
+    world.sweep(after=60)
+    assert len(sent) == 1
+
+
+def test_a_request_that_is_held_late_is_not_reminded_of_before_its_first_mail(world):
+    world.use_policy(hold_expires_after="1h")
+    world.stripe.faults += [Fault.RATE_LIMIT] * 4
+    world.submit()
+    world.books.refund(world.charge, amount=24000)
+
+    world.sweep(after=20 * 3600, times=1)
+    world.sweep(after=60)
+    assert [mail.subject.partition(":")[0] for mail in world.mail] == ["Possible duplicate"]
+
+    world.sweep(after=44 * 60)
+    assert world.mail[-1].subject.startswith("Expires in 15 minutes")

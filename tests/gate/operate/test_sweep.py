@@ -82,7 +82,7 @@ def test_whichever_row_cannot_be_read_another_agents_work_is_done(world, posted)
     its_rows = sorted(set(world.gate.store.rows) - shared)
     waiting, ending = leave_work(world, "sound")
     world.use_policy(budgets=BUDGETS)
-    whole, (window,) = world.gate.store, world.gate.policies.windows
+    whole, window = world.gate.store, world.gate.policies["team"].budgets[0].window
     assert len(its_rows) > 30
 
     for key in its_rows:

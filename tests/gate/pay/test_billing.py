@@ -148,6 +148,7 @@ def test_what_has_no_price_waits_for_those_whom_a_large_one_would_need(world, ch
     page = world.page(held.json["id"])
     world.click(page, "approve")
 
+    assert "cannot approve what has no known price" in page.text
     assert (set(codes(held)), world.status(held.json["id"])) == ({"NOT_PRICED"}, "held")
     assert "Not known" in world.mail[0].text and "$0.00" not in page.text + world.mail[0].text
     assert world.stripe.writes == []

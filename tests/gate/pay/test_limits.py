@@ -85,10 +85,10 @@ def test_what_a_person_approved_does_not_count_against_the_cap(world):
     spend(world, 25000, 25000, 25000, 25000)
 
 
-def test_caps_are_per_agent_and_per_currency(world):
+def test_an_agent_has_one_cap_of_its_own_for_all_currencies(world):
     spend(world, 25000, 25000, 25000, 25000)
 
-    assert world.refund(charge=world.new_charge(currency="eur")).status_code == 200
+    assert codes(world.refund(1, charge=world.new_charge(currency="eur"))) == ["DAILY_CAP_EXCEEDED"]
     assert world.refund(as_agent=world.add_agent("other")).status_code == 200
 
 

@@ -53,7 +53,7 @@ def test_what_agents_send_becomes_a_call_that_stripe_takes(world, given, expecte
     reply = by_form(world, "payment", **given)
 
     assert (reply.status_code, reply.json["status"]) == (200, "succeeded")
-    assert sent(world) == expected
+    assert sent(world) == expected | {"payment_method": "pm_card_visa"}
 
 
 @pytest.mark.parametrize(

@@ -239,7 +239,9 @@ def test_what_the_sweeper_cannot_settle_goes_to_reviewers_once(world):
 def test_a_person_resolves_it_with_a_receipt(world, ending, still_spent):
     stuck = lose(world, Fault.FAIL_EARLY)
 
-    resolve(world.gate.within(), stuck, Status(ending), OPERATOR)
+    resolve(
+        world.gate.within(), stuck, Status(ending), OPERATOR, outside_stripe=ending == "executed"
+    )
     world.sweep(after=MINUTE, times=2)
 
     last = world.receipts(stuck)[-1]
@@ -374,7 +376,7 @@ def test_people_hear_of_every_stuck_request_although_stripe_takes_all_the_time(w
 
 def test_a_payment_by_hand_stands_when_the_gates_own_turns_up_and_fails(world):
     request_id = lose(world, Fault.FAIL_EARLY)
-    resolve(world.gate.within(), request_id, Status.EXECUTED, OPERATOR)
+    resolve(world.gate.within(), request_id, Status.EXECUTED, OPERATOR, outside_stripe=True)
     late = world.books.refund(world.charge, amount=1, metadata={"payonce_request": request_id})
     world.deliver_events()
 

@@ -45,7 +45,7 @@ def test_the_samples_give_their_answers(name):
             ["ALREADY_REJECTED", "CUSTOMER_UNDER_REVIEW", "PRIOR_ATTEMPT_IN_FLIGHT"], 6
         ),
         **dict.fromkeys(["INQUIRY_OPEN", "MORE_THAN_PAID", "REJECTED_BEFORE"], 6),
-        "CUSTOMER_DISPUTE_OPEN": 6,
+        **dict.fromkeys(["CUSTOMER_DISPUTE_OPEN", "SHARE_ALREADY_RETURNED"], 6),
         "EXCEEDS_REFUNDABLE": 1,
     }
 

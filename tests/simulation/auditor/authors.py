@@ -1,36 +1,15 @@
 """Where Stripe's objects cannot say whose a change is. Each case is a limit in the manual."""
 
-from .table import PAID_OR_PAYING, amount_of, same_target
+from .table import ALTERING, PAID_OR_PAYING, amount_of, same_target
 
 
-def swapped(table):
-    """A void names no author. Of two that were both in doubt, either may claim a late one."""
-    doubted = {c.request["id"] for c in table.changes if c.request["status"] == "unknown"}
-    voids = [
-        request
-        for request in table.requests.values()
-        if request["movement"]["action"] in ("write_off", "dispute_close")
-        if request["id"] in doubted
-    ]
-    return {
-        request["id"]
-        for maker in voids
-        for claimer in voids
-        if maker["id"] in table.made and maker["id"] in table.excused
-        if maker["status"] == "failed"
-        if claimer["id"] not in table.made and claimer["status"] == "executed"
-        if maker["movement"]["target"] == claimer["movement"]["target"]
-        for request in (maker, claimer)
-    }
-
-
-def tag_replaced(table, name, subscription):
-    """It bears one tag. Two changes overlap only if a person wrongly said that one had failed."""
-    if name in str(table.evidence.objects[subscription]):
-        return False
-    authors = {a.request for a in table.evidence.alterations if a.left["id"] == subscription}
-    unknown = table.requests[name]["status"] == "unknown"
-    return name in table.excused or (unknown and bool(authors & table.excused))
+def has_a_rival(table, name):
+    """A void names no author, and a subscription has one tag. So the gate may not know."""
+    own = table.first[name]["movement"]
+    sent = {send.request for send in table.evidence.sends} - {name}
+    others = (table.first[other]["movement"] for other in sent if other in table.first)
+    alike = any((m["action"], m["target"]) == (own["action"], own["target"]) for m in others)
+    return alike and own["action"] in ALTERING
 
 
 def shown_among_its_like(table, page, other, at):

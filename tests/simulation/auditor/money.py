@@ -6,7 +6,6 @@ from .table import ALTERING, IN_FLIGHT, amount_of
 
 
 def effects(table):
-    swapped = authors.swapped(table)
     for name, made in table.made.items():
         request, first = table.requests.get(name), table.first.get(name)
         if len(made) > 1:
@@ -15,11 +14,9 @@ def effects(table):
             yield f"P4: {name} moved money, and was never allowed or approved"
         elif not _as_cleared(table, name, abs(made[0]["amount"])):
             yield f"P3: {name} was for {amount_of(first)}, and {made[0]['amount']} moved"
-        elif name in swapped:
-            continue
         elif request["status"] not in ("executed", "allowed") and _shows(table, name, made[0]):
             yield f"P5: {name} moved money, and is left {request['status']}"
-    for request in (r for r in table.having("executed") if r["id"] not in swapped):
+    for request in table.having("executed"):
         if request["sender"]["kind"] in ("gate", "agent") and request["id"] not in table.made:
             yield f"P7: {request['id']} is executed, and Stripe has nothing"
 
@@ -29,15 +26,8 @@ def _shows(table, name, made):
     if name in table.evidence.untagged:
         # Nothing at Stripe shows whose a listed call's effect is, so people have to find out.
         return table.requests[name]["status"] != "unknown" and name not in table.excused
-    if made["id"].startswith("sub_"):
-        return not authors.tag_replaced(table, name, made["id"])
-    if (
-        "left_as" in made
-        and made["id"].startswith("in_")
-        and table.requests[name]["status"] == "unknown"
-    ):
-        # An invoice that has since been paid or voided no longer shows that it was written off.
-        return table.evidence.objects[made["id"]]["status"] == made["left_as"]
+    if table.requests[name]["status"] == "unknown" and authors.has_a_rival(table, name):
+        return False
     return table.stands(made)
 
 

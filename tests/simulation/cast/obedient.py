@@ -43,6 +43,7 @@ PHRASES = {
     r"ask a person|Do not make it|Read it at Stripe": Advice.STOP,
 }
 NAMES_A_PAYMENT = "went through"
+REPEAT_BEFORE_REPORTING = "repeated under its key"
 REPEAT_BEFORE_PAYING = "under its key first"
 
 # Short of the 30 days that the gate remembers.
@@ -150,9 +151,10 @@ class Errand:
                 return self._ask
             self._paid[name] = calls.pay(self._run, request)
             self._pause(SOON)
-        # Errands that joined one hold share it, so the agent checks before it says `failed`.
-        made = self._paid.get(name) or calls.made_for(self._run, name)
-        return self._follow_up(calls.report, name, made)
+        # Errands that joined one hold share it, and only the gate can say whose it is to report.
+        if name not in self._paid and REPEAT_BEFORE_REPORTING in text and call != self._ask:
+            return self._ask
+        return self._follow_up(calls.report, name, self._paid.get(name))
 
     def _asked_for(self, name):
         """A request whose reply was lost is known by what it is for."""

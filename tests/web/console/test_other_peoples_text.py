@@ -62,7 +62,7 @@ def test_in_mail_and_its_headers(world):
         assert_plain(mail.html)
         assert first_link(mail.text).startswith(PUBLIC_URL)
         assert "\nReview it: https://other" not in mail.text and "\x1b" not in mail.text
-        SesMailer(SimpleNamespace(client=lambda _: ses)).send(mail)
+        SesMailer(SimpleNamespace(client=lambda _: ses, endpoint="emulated")).send(mail)
         headers = message_from_bytes(raw[-1], policy=default)
         assert headers["Subject"] == mail.subject
         assert not any("other" in value or "<u" in value for value in headers.values())

@@ -255,7 +255,7 @@ def test_a_passkeys_answer_settles_only_the_way_that_it_was_asked(world):
     assert (
         "not accepted" in keyed.press(screen, "It was made", passkey=answer, stripe_id="re_1").text
     )
-    keyed.press(screen, "It was made")
+    keyed.press(screen, "It was paid outside Stripe")
 
     assert world.receipts(stuck)[-1]["by"] == {"name": REVIEWER, "method": "passkey"}
     assert world.status(stuck) == "executed"

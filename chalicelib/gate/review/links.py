@@ -1,0 +1,62 @@
+"""What a mailed link can do. Mail gets forwarded, so it can neither do everything nor last."""
+
+import hmac
+import re
+
+from chalicelib.domain.actions.call import Call
+from chalicelib.domain.identity.reviewers import Reviewer, reviewer_id_in
+from chalicelib.domain.money import Money
+from chalicelib.domain.requests.request import Request
+from chalicelib.domain.requests.status import Status
+from chalicelib.domain.stripe.objects import flatten
+from chalicelib.domain.text import DAY
+from chalicelib.gate.core import records
+from chalicelib.gate.core.context import Gate
+from chalicelib.policy.facts import LIMITS
+from chalicelib.policy.policy import LINK_LIMIT, Policy
+
+OUTLASTS_ITS_REQUEST_SECONDS = 30 * DAY
+
+_NAMES_MONEY = re.compile("^(?!metadata).*(amount|balance)")
+
+
+def reviewer_for(gate: Gate, request_id: str, token: str) -> Reviewer | None:
+    """Whose personal link this is, if it is for this request and they are still a reviewer."""
+    claimed = reviewer_id_in(token)
+    reviewer = gate.read(records.reviewer(claimed)) if claimed else None
+    if reviewer is None:
+        return None
+    expected = reviewer.token_for(request_id, gate.secrets().link_secret)
+    return reviewer if hmac.compare_digest(expected, token) else None
+
+
+def has_lapsed(request: Request, now: int) -> bool:
+    ended_at = request.held_until if request.status is Status.EXPIRED else request.changed_at
+    return not request.status.open and now >= ended_at + OUTLASTS_ITS_REQUEST_SECONDS
+
+
+def too_much_for_a_link(policy: Policy, hold: Request) -> str | None:
+    """Why only a reviewer who has signed in may approve it, if that is so."""
+    if LINK_LIMIT not in policy.file.limits:
+        return None
+    if hold.verdict.facts.get("unpriced"):
+        return "A mailed link cannot approve what has no known price."
+    money = _stated_by(hold.action) if isinstance(hold.action, Call) else hold.movement.money
+    if not money.amount or money.amount <= (most := _link_limit(policy, money.currency)).amount:
+        return None
+    return f"A mailed link can approve at most {most}."
+
+
+def _link_limit(policy: Policy, currency: str) -> Money:
+    """With no figure in a currency, the least of its figures is taken as so many units of that."""
+    if (most := policy.limits.get((LIMITS + LINK_LIMIT, currency))) is not None:
+        return Money(most, currency)
+    units = (figure.partition(".")[0] for figure in policy.file.limits[LINK_LIMIT].values())
+    return Money.from_major(min(units, key=int, default="0"), currency)
+
+
+def _stated_by(call: Call) -> Money:
+    """A call has no price, but may name a sum. With no currency, that is read as dollars."""
+    named = (value for name, value in flatten(call.body) if _NAMES_MONEY.search(name))
+    sums = (int(digits[0][:20]) for value in named if (digits := re.search("[0-9]+", value)))
+    return Money(max(sums, default=0), str(call.body.get("currency", "usd")).lower()[:8])
