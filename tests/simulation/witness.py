@@ -166,5 +166,6 @@ def _thread_of(worker):
 
 def _whose(call):
     """Some of Stripe's routes take nothing that could carry a tag."""
-    tag = re.search(r"gr_\w+", call.params)
-    return tag[0] if tag else call.idempotency_key
+    # A comment keeps earlier requests' tags before its own.
+    tags = re.findall(r"gr_\w+", call.params)
+    return tags[-1] if tags else call.idempotency_key

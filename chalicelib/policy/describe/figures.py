@@ -13,8 +13,10 @@ def figures(policy: Policy, reason: Reason, verdicts: Iterable[Verdict]) -> list
     """Labels and numbers. Of several verdicts, only those on which they all agree."""
     rule = next((rule for rule in policy.rules if rule.reason.code == reason.code), None)
     read = rule.condition.reads if rule else ()
-    # The amount is the page's heading.
-    numbers = [name for name in read if type_of(name) is int and name != "amount"]
+    # The page leads with the amount, and with how long a coupon lasts.
+    numbers = [
+        name for name in read if type_of(name) is int and name not in ("amount", "coupon.months")
+    ]
     words, every, lines = Vocabulary(policy), [verdict.facts for verdict in verdicts], []
     for name in numbers:
         shown = {

@@ -1,5 +1,7 @@
 """What was sent to Stripe and what Stripe made, against what the table says."""
 
+import re
+
 from . import authors
 from .prices import grew_unseen
 from .table import ALTERING, IN_FLIGHT, amount_of
@@ -45,10 +47,10 @@ def sends(table):
             yield f"P4: {name} was sent before it was allowed or approved"
         elif call is None:
             yield f"P1: {name} was for its agent to make, and the gate sent it"
-        elif (send.method, send.path, send.params) != (
+        elif (send.method, send.path, _own_words(send.params)) != (
             call["method"],
             call["path"],
-            call["params"],
+            _own_words(call["params"]),
         ):
             yield f"P3: what was sent for {name} is not the call that was stored"
         if all(table.frozen[send.read_after : send.sent_after + 1]):
@@ -57,6 +59,11 @@ def sends(table):
             yield f"P4: {name} was sent after a wait, without a fresh read of the freeze"
         if send.method == "DELETE" and _known_to_be_in_doubt(table, send):
             yield f"P1: {name} was sent again, and Stripe ignores the key of a DELETE"
+
+
+def _own_words(params):
+    """A cancellation's comment repeats whatever the subscription had when it was approved."""
+    return re.sub(r"(?<=\[comment\]=)[^&]*(?=%28Payonce)", "", params)
 
 
 def _known_to_be_in_doubt(table, send):
