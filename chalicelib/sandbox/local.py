@@ -97,11 +97,17 @@ class LocalGate(ABC):
         self.gate = replace(self.gate, topic=events, webhooks=events, public_url=self.url)
         # So that commands can tell which policies this gate has.
         record_heartbeat(self.gate)
-        inbox = InboxPages(mail, _CONSOLE_HINT.format(self.console_url, REVIEWER))
-        sent = DispatcherMiddleware(inbox, {"/events": events})
-        self._inbox_server.serve(for_this_machine(sent), threads=2)
         self._threads = WorkerThreads(self.up_to_date, sweep_every_seconds)
         self._running.callback(self._threads.close)
+
+        def mail_so_far() -> list[Mail]:
+            """Whoever has just been told of a hold finds its mail."""
+            self._threads.wait()
+            return mail()
+
+        inbox = InboxPages(mail_so_far, _CONSOLE_HINT.format(self.console_url, REVIEWER))
+        sent = DispatcherMiddleware(inbox, {"/events": events})
+        self._inbox_server.serve(for_this_machine(sent), threads=2)
         self._server.serve(app)
 
     def _app(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:

@@ -19,19 +19,21 @@ class WorkerThreads:
     def __init__(self, gate: Callable[[], Gate], sweep_every_seconds: float) -> None:
         self._gate = gate
         self._running: set[threading.Thread] = set()
-        self._stopped = threading.Event()
+        self._lock, self._stopped = threading.Lock(), threading.Event()
         threading.Thread(target=self._sweep, args=(sweep_every_seconds,), daemon=True).start()
 
     @contextmanager
     def invocation(self) -> Iterator[Gate]:
         """A gate whose commits wake a worker."""
         with Wakes(self._wake) as wakes:
-            yield replace(
-                self._gate(), workers=wakes, side_by_side=side_by_side, mails_at_once=True
-            )
+            yield replace(self._gate(), workers=wakes, side_by_side=side_by_side)
 
     def close(self) -> None:
         self._stopped.set()
+        self.wait()
+
+    def wait(self) -> None:
+        """For the workers that are running, but not for long: a webhook may hang."""
         until = time.monotonic() + _PATIENCE_SECONDS
         for thread in self._running.copy():
             thread.join(max(until - time.monotonic(), 0))
@@ -46,12 +48,14 @@ class WorkerThreads:
 
     def _start(self, parts: Callable[[Gate], list[Callable[[], None]]]) -> threading.Thread:
         def run() -> None:
-            self._running.add(thread)
             if not self._stopped.is_set():
                 with self.invocation() as gate:
                     side_by_side(parts(gate))
-            self._running.discard(thread)
+            with self._lock:
+                self._running.discard(thread)
 
         thread = threading.Thread(target=run, daemon=True)
-        thread.start()
+        with self._lock:
+            thread.start()
+            self._running.add(thread)
         return thread

@@ -17,7 +17,6 @@ from chalicelib.domain.requests.senders import AgentSender
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.text import quoted
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.notify.deliver import deliver_now
 from chalicelib.gate.pay import holds
 from chalicelib.gate.pay.decision_only import report
 from chalicelib.gate.pay.lookups import (
@@ -123,7 +122,6 @@ def cancel(gate: Gate, http: Request, request_id: str) -> Response:
         error = state_error(as_it_stands(gate, request), gate.now(), "request_not_held")
         error["message"] = f"Only a held request can be canceled. {error['message']}"
         return json_reply({"error": error}, 409)
-    deliver_now(gate, request.id)
     return json_reply(_looked_up(as_it_stands(gate, request), gate.now()))
 
 

@@ -37,7 +37,13 @@ def chromium():
 @pytest.fixture
 def site(chromium, world):
     """The world on a port, reached as a sandbox is."""
-    server = Server().serve(lambda *call: WebApp(world.gate)(*call), threads=4)
+
+    def app(*call):
+        reply = WebApp(world.gate)(*call)
+        world.work()
+        return reply
+
+    server = Server().serve(app, threads=4)
     world.change_gate(public_url=server.url)
     world.url, world.console = server.url, console_url(server.url)
     yield world

@@ -1,6 +1,7 @@
 """The real gate in front of any Stripe. It keeps its records in SQLite, so it needs no AWS."""
 
 import json
+from dataclasses import replace
 from random import SystemRandom
 from urllib.parse import urlsplit
 
@@ -19,6 +20,7 @@ from chalicelib.sandbox.dev import AGENT, furnish
 from chalicelib.sandbox.inbox import first_link
 from chalicelib.web.app import WebApp
 from tests.contract.account import form
+from tests.support.workers import Woken
 from tests.support.world import OPERATOR, PUBLIC_URL, Clock
 
 POLICY = {
@@ -79,7 +81,7 @@ class GateInFront:
         self._outbox, self._clock = Outbox(), Clock()
         self._clock.advance(now - self._clock.now())
         self._clock.run()
-        self._gate = Gate(
+        self.gate = Gate(
             store=SqliteStore(directory / "gate.db"),
             stripe=self.stripe,
             mailer=self._outbox,
@@ -89,10 +91,14 @@ class GateInFront:
             random=SystemRandom(),
             policies=load_policies(directory),
         )
-        self._key = admin.new_key(self._gate, AGENT)
-        furnish(self._gate, self._key, PUBLIC_URL)
-        admin.set_agent(self._gate, AGENT, OPERATOR, policy="team", mode=None)
-        self._client = Client(WebApp(self._gate))
+        self._worker = Woken(self)
+        self._key = admin.new_key(self.gate, AGENT)
+        furnish(self.gate, self._key, PUBLIC_URL)
+        admin.set_agent(self.gate, AGENT, OPERATOR, policy="team", mode=None)
+        self._client = Client(WebApp(self.gate))
+
+    def change_gate(self, **parts):
+        self.gate = replace(self.gate, **parts)
 
     def call(self, method, path, *, key=None, headers=None, **params):
         headers = {"Authorization": f"Bearer {self._key}", **(headers or {})}
@@ -110,14 +116,15 @@ class GateInFront:
 
     def findings(self, request_id, *stripe_ids):
         """What reconcile says of a request, and of these objects."""
-        now = self._gate.now()
+        now = self.gate.now()
         return {
             line.finding
-            for line in reconcile(self._gate, now - 60, now + 60).lines
+            for line in reconcile(self.gate, now - 60, now + 60).lines
             if line.stripe_id in stripe_ids or (line.request and line.request.id == request_id)
         }
 
     def approve(self, request_id):
+        self._worker.work()
         mail = next(mail for mail in self._outbox.mail if request_id in mail.subject)
         link = urlsplit(first_link(mail.text))
         page = Page(self._client.get(f"{link.path}?{link.query}").text)
@@ -125,4 +132,4 @@ class GateInFront:
 
     def sweep(self, after):
         self._clock.advance(after)
-        sweep(self._gate)
+        sweep(self.gate)

@@ -27,21 +27,21 @@ class Connection:
     """What the invocations of one history share."""
 
     def __init__(self):
-        self.wakes, self.timestamps = count(), count()
+        self.timestamps = count()
         self.shown, self.emails = [], {}
 
     def ports(self, run, outside):
         slack, webhooks = Slack(run, outside), Webhooks(run, outside)
-        return {"workers": Workers(run), "slack": slack, "webhooks": webhooks}
+        return {"slack": slack, "webhooks": webhooks}
 
 
 class Workers:
     def __init__(self, run):
-        self._run, self._shared = run, run.connection
+        self._run = run
 
     def wake(self, owed):
         run = self._run
-        assert next(self._shared.wakes) < _MOST_WAKES, "workers wake each other for ever"
+        assert next(run.wakes) < _MOST_WAKES, "workers wake each other for ever"
         if not run.strikes(Mishap.NOTICE_LOST):
             run.scheduler.spawn(partial(self._work, owed), after=run.random.uniform(0, 1))
         if run.strikes(Mishap.EVENT_TWICE):

@@ -169,14 +169,9 @@ class Evidence:
     # By their accounts in Slack.
     clicks: dict = field(default_factory=dict)
     faultless: bool = False
-    has_workers: bool = False
     # Whether the table answered in milliseconds, as it does when it is well.
     quick_table: bool = False
     # When the faults ended.
     calm_from: float = 0
     # When Stripe came back, if the story had it down.
     outage_ended: float = 0
-
-    @property
-    def wakes_all_arrive(self):
-        return self.faultless and self.has_workers

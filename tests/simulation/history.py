@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cache, partial
+from itertools import count
 from random import Random
 from types import SimpleNamespace
 
@@ -21,6 +22,7 @@ from chalicelib.gate.operate.reviewers import add_reviewer
 from chalicelib.sandbox.stripe.api import Api
 from chalicelib.sandbox.stripe.books import Books
 from tests.simulation.cast import calls, cards, finance, staff
+from tests.simulation.channels import Workers
 from tests.simulation.memory import MemoryStore
 from tests.simulation.outside import SEND_FAULTS, Mishap, Outside
 from tests.simulation.policies import CAP, TEAMS, policies_with
@@ -82,7 +84,8 @@ class Run:
         self.by_mcp = False
         # Until when Stripe answers no read, and no call at all. An outage takes writes first.
         self.blind_until = self.down_until = self.reads_until = 0
-        # With one, commits wake workers, holds go to Slack and agents may have webhooks.
+        self.wakes = count()
+        # With one, holds go to Slack and agents may have webhooks.
         self.connection = None
         self._budgets, self._deployed_at = False, 0
         # Some faults hide others, so each history turns on only some of them.
@@ -115,7 +118,7 @@ class Run:
         self.scheduler.spawn(self._calm)
         self.scheduler.run()
         evidence = self.witness.evidence
-        evidence.faultless, evidence.has_workers = not self.struck, bool(self.connection)
+        evidence.faultless = not self.struck
         evidence.outage_ended = self.down_until
         evidence.quick_table = self.latency < 0.1
         return evidence
@@ -153,6 +156,7 @@ class Run:
         gate = Gate(
             **dict.fromkeys(["store", "stripe", "topic", "clock"], outside),
             **(self.connection.ports(self, outside) if self.connection else {}),
+            workers=Workers(self),
             mailer=SimpleNamespace(send=outside.mail),
             side_by_side=outside.side_by_side,
             secrets=lambda: SECRETS,

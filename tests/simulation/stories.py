@@ -181,7 +181,7 @@ def clicks(run):
 
 
 def connected(run):
-    """Woken workers, reviewers in Slack and agents' webhooks, alone or beside another story."""
+    """Reviewers in Slack and agents' webhooks, alone or beside another story."""
     clicks(run)
     if run.random.random() < 0.5:
         run.enter(staff.add_webhooks, 0)

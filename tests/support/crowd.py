@@ -48,7 +48,6 @@ class _Accepting:
 def in_memory(world):
     """The same world, with a new and empty table, mailer and topic that cost next to nothing."""
     world.inbox, world.topic = Inbox(_Accepting()), RecordingTopic(_Accepting())
-    world.mail = world.inbox.mail
     world.change_gate(store=_SharedStore(), mailer=world.inbox, topic=world.topic)
     furnish(world.gate, world.key, PUBLIC_URL)
     return world

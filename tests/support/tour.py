@@ -24,6 +24,7 @@ def decide(tab, words):
 
 
 def sign_in(tab, site):
+    site.work()
     tab.goto(site.console)
     tab.get_by_label("Your email address").fill(REVIEWER)
     press(tab, "Email me a link")

@@ -1,23 +1,33 @@
-"""Workers that run when a test says so."""
+"""The worker of a World. It runs after each call, unless a test takes that into its own hands."""
+
+from threading import Lock
 
 from chalicelib.gate.operate.worker import jobs
 
 
 class Woken:
+    """Making another for a World leaves its work until the test calls `work`."""
+
     def __init__(self, world):
-        self._world = world
+        self._world, self._lock = world, Lock()
         self.owed = []
         world.change_gate(workers=self)
 
     def wake(self, owed):
-        self.owed += owed
+        with self._lock:
+            self.owed += owed
 
     def work(self):
         """Until no worker wakes another. Returns how many ran."""
         ran = 0
-        while self.owed:
-            owed, self.owed, ran = list(dict.fromkeys(self.owed)), [], ran + 1
+        while owed := self._take():
+            ran += 1
             assert ran < 20, "workers wake each other for ever"
             for job in jobs(self._world.gate, owed):
                 job()
         return ran
+
+    def _take(self):
+        with self._lock:
+            owed, self.owed = list(dict.fromkeys(self.owed)), []
+        return owed

@@ -34,6 +34,7 @@ from chalicelib.web.app import WebApp
 from chalicelib.wiring import Config, build_gate
 from tests.support.emulator import DeferredAws
 from tests.support.table import Table
+from tests.support.workers import Woken
 
 OPERATOR = Actor("operator", "command")
 PUBLIC_URL = "https://gate.example"
@@ -105,9 +106,9 @@ class World:
         self._table = Table(gate.store)
         gate = gate if on_dynamodb else replace(gate, store=self._table)
         self.inbox = Inbox(gate.mailer)
-        self.mail = self.inbox.mail
         self.topic = RecordingTopic(gate.topic)
         self.gate = replace(gate, clock=self.clock, mailer=self.inbox, topic=self.topic)
+        self._worker = Woken(self)
         self.key = admin.new_key(gate, AGENT)
         if on_dynamodb:
             self._move_to_the_emulator()
@@ -123,6 +124,14 @@ class World:
         # Closing waits for the server's next poll.
         Thread(target=self.standin.close).start()
         self._aws.close()
+
+    def work(self):
+        self._worker.work()
+
+    @property
+    def mail(self):
+        self.work()
+        return self.inbox.mail
 
     @property
     def name(self):
@@ -197,7 +206,9 @@ class World:
 
     def open(self, method, path, **options):
         """As anyone on the internet."""
-        return Client(WebApp(self.gate)).open(path, method=method, **options)
+        reply = Client(WebApp(self.gate)).open(path, method=method, **options)
+        self.work()
+        return reply
 
     def call(self, method, path, *, key=None, as_agent=None, headers=None, **options):
         """As an agent. `key` is the idempotency key."""
@@ -270,6 +281,7 @@ class World:
         for _ in range(times):
             self.clock.advance(after)
             sweep(self.gate)
+            self.work()
 
     def webhook(self, event, *, age=0, secret=None):
         payload = json.dumps(event).encode()

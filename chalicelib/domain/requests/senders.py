@@ -72,8 +72,6 @@ class BaseSender(ABC):
     executes: ClassVar[bool] = True
     # Whether the gate finds out by itself how it ended.
     recovers: ClassVar[bool] = False
-    # Whether its caller can be kept waiting while email goes out.
-    patient: ClassVar[bool] = True
     # Whether people hear of a lost or late outcome before the agent has asked about it.
     supervised: ClassVar[bool] = True
     # Whether `allowed` lets money move without another word from the gate.
@@ -200,7 +198,6 @@ class CardSender(_Outsider):
     """A card network asks through Stripe, and cannot wait: an approval admits one retry."""
 
     executes: ClassVar[bool] = False
-    patient: ClassVar[bool] = False
     pays_when_allowed: ClassVar[bool] = False
     lapses_to: ClassVar[Status | None] = Status.EXPIRED
     is_allowed: ClassVar[str] = "is approved, and goes through when the card is tried again."

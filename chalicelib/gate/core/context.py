@@ -17,6 +17,7 @@ from chalicelib.gate.core.ports import (
     Clock,
     Listing,
     Mailer,
+    NoWorkers,
     Row,
     Secrets,
     Store,
@@ -57,8 +58,8 @@ class Gate:
     random: Random
     policies: Library
     timing: Timing = field(default_factory=Timing)
-    # With none, owed work waits for the sweeper.
-    workers: Workers | None = None
+    # Each invocation is given its own. `watch` sends nothing, and needs none.
+    workers: Workers = field(default_factory=NoWorkers)
     # Returns when all have ended. Nothing may rest on their running at once, or in order.
     side_by_side: Callable[[Sequence[Callable[[], None]]], None] = one_by_one
     # Waits until a backlog may call Stripe again. A caller's own request never waits.
@@ -69,8 +70,6 @@ class Gate:
     public_url: str | None = None
     # False on a laptop, where nobody subscribes to events.
     publishes: bool = True
-    # True in a sandbox, whose inbox has a hold's mail by the time that the hold is answered.
-    mails_at_once: bool = False
     deadline: float = math.inf
     # How soon its caller must be answered, if that is less than an invocation's time.
     reply_seconds: int | None = None
@@ -90,11 +89,6 @@ class Gate:
         bounded = object.__new__(type(self))
         vars(bounded).update(vars(self), deadline=self.clock.now() + budget)
         return bounded
-
-    @property
-    def hurried(self) -> bool:
-        """Whether slow work is left to a worker, since the caller would give up on it."""
-        return bool(self.reply_seconds and self.workers)
 
     def for_showing(self) -> Self:
         """This gate, passing over requests that it cannot read. It logs each, and notes its id."""
@@ -213,5 +207,5 @@ class Gate:
         return [results[place] for place in range(len(calls))]
 
     def _wake(self, tx: Transaction) -> None:
-        if self.workers and (owed := tx.urgent(self.now())):
+        if owed := tx.urgent(self.now()):
             self.workers.wake(owed)

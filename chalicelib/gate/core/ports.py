@@ -182,6 +182,11 @@ class Workers(Protocol):
         ...
 
 
+class NoWorkers:
+    def wake(self, owed: Sequence[Owed]) -> None:
+        pass
+
+
 @dataclass(frozen=True, slots=True, repr=False)
 class Secrets:
     stripe_key: str

@@ -20,7 +20,6 @@ from chalicelib.gate.core.readable import unless_unreadable
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.outbox import put_in_outbox
 from chalicelib.gate.notify.attempts import claimed, put_off, swap
-from chalicelib.gate.notify.deliver import deliver_now
 from chalicelib.gate.pay.holds import revise
 from chalicelib.gate.query.requests import find_request
 from chalicelib.gate.stripe.reads import look_up
@@ -90,8 +89,7 @@ def _revise(gate: Gate, hold: Request, charges: dict[str, Subject]) -> None:
     known = charges if hold.action.on_charge else {}
     if (target := hold.movement.target) not in known:
         known[target] = look_up(gate, hold.action.pinned_to(hold.movement))
-    if revise(gate, hold.id, known[target]):
-        deliver_now(gate, hold.id)
+    revise(gate, hold.id, known[target])
 
 
 def _each_once(first: Sequence[str], then: Sequence[str]) -> tuple[str, ...]:

@@ -33,7 +33,6 @@ from chalicelib.gate.inbound.rechecks import recheck
 from chalicelib.gate.journal.changes import record
 from chalicelib.gate.journal.ledgers import ledger_for, ledgers_about, take_in
 from chalicelib.gate.journal.outbox import tell_people
-from chalicelib.gate.notify.deliver import deliver_now
 from chalicelib.gate.pay.authorship import settle_if_its_own
 from chalicelib.gate.query.requests import find_request
 from chalicelib.gate.stripe.reads import Reader, find_result, look_up, understood
@@ -131,9 +130,7 @@ def _settle_its_request(gate: Gate, mentioned: Mentioned, request_id: str) -> No
     made = Reader(gate.on_account(request.action.account)).get(
         f"{request.action.path}/{mentioned.id}"
     )
-    settled = gate.transact(partial(_settle, gate, request_id, made))
-    if settled.receipt != request.receipt:
-        deliver_now(gate, request_id)
+    gate.transact(partial(_settle, gate, request_id, made))
 
 
 def _attend_to_target(gate: Gate, mentioned: Mentioned) -> None:
@@ -145,7 +142,6 @@ def _attend_to_target(gate: Gate, mentioned: Mentioned) -> None:
         unknown = entry.status is Status.UNKNOWN
         if unknown and (made := find_result(gate, find_request(gate, entry.id))):
             gate.transact(partial(_settle, gate, entry.id, made))
-            deliver_now(gate, entry.id)
     recheck(gate, mentioned.id, _holds_among(entries))
 
 
@@ -170,7 +166,6 @@ def _refresh_charge(gate: Gate, refund: Refund) -> None:
     own = [entry for entry in ledger.entries if entry.charge == movement.target]
     for note in (entry for entry in own if entry.refund_failed and not entry.outside):
         gate.transact(partial(_note_failed_refund, gate, note.id))
-        deliver_now(gate, note.id)
     # The charge's own holds come before its customer's others.
     holds = _holds_among((*own, *ledger.entries))
     recheck(gate, movement.customer or movement.target, holds, subject)

@@ -17,28 +17,12 @@ from chalicelib.gate.journal.outbox import overtaken
 from chalicelib.gate.notify.attempts import attempt, claimed, put_off, swap
 from chalicelib.gate.notify.audience import readers_of
 from chalicelib.gate.notify.emails import MailSettings, write
-from chalicelib.gate.notify.events import publish_events
 from chalicelib.gate.notify.throttle import goes_alone
 from chalicelib.gate.query.quorums import with_current_quorums
 from chalicelib.gate.query.review_queue import needing_people
 
 # Once somebody has been told, an address that keeps failing is given up on after this long.
 _KEEP_TRYING_SECONDS = 3 * DAY
-
-
-def deliver_now(gate: Gate, request_id: str) -> None:
-    """No reply waits on SES if there is a worker. If not, people do not wait for the sweeper."""
-    if gate.hurried or (gate.workers and not gate.mails_at_once):
-        return
-    try:
-        items = list(gate.each(OutboxItem, records.outbox_of(request_id)))
-        if sum(post(gate, item) for item in items):
-            # Posting an email may have made an alert owed.
-            items = list(gate.each(OutboxItem, records.outbox_of(request_id)))
-        publish(gate, items)
-        publish_events(gate, [request_id])
-    except UnavailableError as error:
-        log.warning("notices for %s stay owed: %s", request_id, error)
 
 
 def publish(gate: Gate, items: Sequence[OutboxItem]) -> None:

@@ -55,8 +55,7 @@ def post_events(gate: Gate, agent: str) -> None:
     """A worker that finds the turn taken can leave: whoever has it looks again afterwards."""
     while due := _next_due(gate, agent):
         if gate.time_left() <= TIMEOUT_SECONDS:
-            if gate.workers:
-                gate.workers.wake([Owed(Lane.WEBHOOKS, due[0].key)])
+            gate.workers.wake([Owed(Lane.WEBHOOKS, due[0].key)])
             return
         turn = Turn(gate.nonce(), gate.now() + _TURN_SECONDS)
         round_ = gate.transact(partial(_begin, gate, agent, turn, due))

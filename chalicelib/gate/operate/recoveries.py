@@ -48,7 +48,7 @@ def recover_sends(gate: Gate) -> None:
         return
     with paced_turn(gate, records.RECOVERY_TURN, RECOVERY_CALLS_A_SECOND) as paced:
         unfinished = paced and _in_waves(paced, due)
-    if unfinished and gate.workers:
+    if unfinished:
         gate.workers.wake([Owed(Lane.RECOVERIES, records.RECOVERY_TURN.key)])
 
 

@@ -125,7 +125,7 @@ def _time_to_send(gate: Gate, request: Request, lease: str) -> float | None:
     if not (sending and sending.lease == lease and may_send(gate, request)):
         return None
     # What can be sent only once gets Stripe's full time to answer.
-    if gate.hurried and not request.action.safe_to_resend:
+    if gate.reply_seconds and not request.action.safe_to_resend:
         return None
     now, usual = gate.clock.now(), gate.timing.stripe_timeout_seconds
     timeout = min(usual, gate.time_left(), sending.due_at - now)

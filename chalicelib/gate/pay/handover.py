@@ -16,7 +16,7 @@ _RECOVERIES = 3
 
 def hand_over(gate: Gate, request: Request) -> Request:
     """The request as it is when the caller's time is up, or as the worker ended it by then."""
-    if not (gate.hurried and gate.workers and _lacked_only_time(request)):
+    if not (gate.reply_seconds and _lacked_only_time(request)):
         return request
     gate.workers.wake([Owed(Lane.SENDS, records.request(request.id).key)])
     # It is on record and may succeed, so an outage now must not be told as "nothing moved".

@@ -80,16 +80,13 @@ def cancel(gate: Gate, request_id: str, by: Actor) -> Request:
     return gate.transact(work)
 
 
-def revise(gate: Gate, request_id: str, subject: Subject) -> bool:
-    """Judge a hold again on news from Stripe. That can deny it; it never releases it.
+def revise(gate: Gate, request_id: str, subject: Subject) -> None:
+    """Judge a hold again on news from Stripe. That can deny it; it never releases it."""
 
-    Returns whether there is anything to tell.
-    """
-
-    def work(tx: Transaction) -> bool:
+    def work(tx: Transaction) -> None:
         request = current_hold(gate, tx, request_id)
         if request.status is not Status.HELD:
-            return True
+            return
         assessment = assess(gate, tx, Case.of(request, subject))
         snapshot = assessment.snapshot
         passing = snapshot.verdict.obstacles or assessment.policy.stands_in_for
@@ -98,24 +95,23 @@ def revise(gate: Gate, request_id: str, subject: Subject) -> bool:
         same = snapshot.summary == was.summary or (was.price and snapshot.matches(was.summary))
         unchanged = same and len(snapshot.related) == len(was.related)
         if passing or (unchanged and not newly_named(request, snapshot)):
-            return False
+            return
         keep_policy(gate, assessment.policy)
         revised = replace(
             request, snapshot=snapshot, movement=assessment.movement, remedy=if_impossible(subject)
         )
         if snapshot.verdict.decision is Decision.DENY:
             close(gate, tx, revised, Status.DENIED, GATE)
-            return True
+            return
         revised = record(gate, tx, revised, GATE, event="request.revised")
         voided = any(
             request.snapshot.matches(review.seen) and not snapshot.matches(review.seen)
             for review in request.reviews
         )
-        if again := voided or newly_named(request, snapshot):
+        if voided or newly_named(request, snapshot):
             tell_again(gate, tx, revised)
-        return again
 
-    return gate.transact(work)
+    gate.transact(work)
 
 
 def newly_named(hold: Request, snapshot: ReviewSnapshot) -> bool:

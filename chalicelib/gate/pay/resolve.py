@@ -20,7 +20,6 @@ from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS, POLL_SECONDS
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record, recount
 from chalicelib.gate.journal.ledgers import ledger_of
-from chalicelib.gate.notify.deliver import deliver_now
 from chalicelib.gate.pay.authorship import Author, author_of
 from chalicelib.gate.pay.execute import abandon_if_stalled
 from chalicelib.gate.pay.settle import paid_again, settle
@@ -85,7 +84,6 @@ def resolve(
                 f"Try again in {span(_lease_left(gate, request) + 1)}."
             )
         gate.clock.sleep(POLL_SECONDS)
-    deliver_now(gate, request.id)
     return request
 
 

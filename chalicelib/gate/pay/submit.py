@@ -103,12 +103,6 @@ def submit(gate: Gate, caller: Caller, ask: Ask) -> Submitted:
         sent = hand_over(gate, execute(gate, admitted, lease))
         note_answered(gate, sent)
         return Submitted(sent)
-    # A card's answer cannot wait for mail, so a worker sends that.
-    if admitted.status is Status.HELD and ask.sender.patient:
-        # A cold start that pays need not load the mail.
-        from chalicelib.gate.notify.deliver import deliver_now
-
-        deliver_now(gate, admitted.id)
     return Submitted(admitted)
 
 

@@ -18,7 +18,7 @@ from chalicelib.domain.text import DAY, HOUR
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.permission import check_may_act
-from chalicelib.gate.core.ports import Owed
+from chalicelib.gate.core.ports import NoWorkers, Owed
 from chalicelib.gate.core.readable import readable
 from chalicelib.gate.core.records import Lane
 from chalicelib.gate.core.transaction import Transaction
@@ -96,7 +96,7 @@ def work_on(gate: Gate, batch_id: str, seconds: float = math.inf) -> None:
                 return
             batch = _work_until(paced, find_batch(gate, batch_id), until)
     # Only now, or the next worker would find the turn taken and leave.
-    if gate.workers and batch.due_at <= gate.now():
+    if batch.due_at <= gate.now():
         gate.workers.wake([Owed(Lane.BATCHES, records.batch(batch_id).key)])
 
 
@@ -104,7 +104,7 @@ def _work_until(gate: Gate, batch: Batch, until: float) -> Batch:
     for _ in while_a_wave_fits(gate, _SECONDS_TO_FINISH):
         if batch.over or batch.due_at > gate.now() or gate.clock.now() >= until:
             break
-        batch = _saved(replace(gate, workers=None), next_wave(gate, batch))
+        batch = _saved(replace(gate, workers=NoWorkers()), next_wave(gate, batch))
     return batch
 
 

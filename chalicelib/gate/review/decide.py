@@ -23,7 +23,6 @@ from chalicelib.gate.journal.changes import record
 from chalicelib.gate.journal.ledgers import ledger_of
 from chalicelib.gate.journal.outbox import tell_again
 from chalicelib.gate.journal.policy_texts import keep_policy
-from chalicelib.gate.notify.deliver import deliver_now
 from chalicelib.gate.pay.assess import Assessment, Case, assess, subject_now
 from chalicelib.gate.pay.execute import execute
 from chalicelib.gate.pay.holds import close, current_hold, newly_named, revise
@@ -180,14 +179,12 @@ def carry_out(gate: Gate, decided: Decided) -> Reviewed:
         replacement = find_request(gate, replaced_by.request)
         if replacement.leased_to(lease):
             execute(gate, replacement, lease)
-        deliver_now(gate, replacement.id)
     # The approval found the hold changed. The next list, and any new approver, must know of that.
     outdated = reviewed.result in (Result.SNAPSHOT_CHANGED, Result.NOT_PERMITTED)
     # Not if less was meant, since that could deny the whole while the smaller amount still fits.
     whole = reading.subject if isinstance(reading, Reading) and not reading.less else None
-    revised = outdated and whole and revise(gate, hold.id, whole)
-    if revised or reviewed.request.receipt != hold.receipt:
-        deliver_now(gate, hold.id)
+    if outdated and whole:
+        revise(gate, hold.id, whole)
     return reviewed
 
 

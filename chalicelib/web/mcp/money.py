@@ -17,7 +17,6 @@ from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.text import plural
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.notify.deliver import deliver_now
 from chalicelib.gate.pay import holds
 from chalicelib.gate.pay.callers import MAX_IDEMPOTENCY_KEY_CHARS, Caller
 from chalicelib.gate.pay.lookups import (
@@ -138,7 +137,6 @@ def _cancel(gate: Gate, caller: Caller, arguments: JsonObject) -> Result:
     if request.status is not Status.CANCELED:
         text = f"Only a held request can be canceled. {told.text}"
         return replace(told, text=text, is_error=True)
-    deliver_now(gate, request.id)
     return told
 
 

@@ -7,6 +7,7 @@ from chalicelib.gate.core import records
 from chalicelib.gate.core.ports import Change, Row, UnavailableError
 from chalicelib.gate.notify.events import publish_events
 from tests.support.faults import intercept
+from tests.support.workers import Woken
 
 
 def shown(world):
@@ -45,6 +46,7 @@ def test_a_change_in_the_middle_of_a_failed_delivery_alters_no_earlier_event(wor
 
 
 def test_a_claim_whose_reply_was_lost_is_still_acted_on(world):
+    Woken(world)
     request = world.submit().json["id"]
 
     def lost():
@@ -57,6 +59,7 @@ def test_a_claim_whose_reply_was_lost_is_still_acted_on(world):
 
 
 def test_an_unreadable_request_holds_up_no_others_events(world):
+    Woken(world)
     broken, whole = (world.submit(charge=world.new_charge()).json["id"] for _ in range(2))
     key = records.request(broken).key
     row = world.gate.store.read([key])[key]

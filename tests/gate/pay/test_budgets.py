@@ -18,6 +18,7 @@ from chalicelib.policy.library import Library
 from chalicelib.sandbox.dev import AGENT
 from chalicelib.sandbox.stripe.api import Fault
 from tests.support.crowd import in_memory
+from tests.support.workers import Woken
 from tests.support.world import OPERATOR, codes, request_in
 
 SHARED = {"per": "gate", "over": "30d", "max": {"usd": "500.00"}}
@@ -300,6 +301,7 @@ def test_budgets_cost_no_round_trip(world):
 
     store, trips = world.gate.store, []
     world.change_gate(store=Counting())
+    Woken(world)
     budgets = {
         per[:4].upper(): SHARED | {"per": per} for per in ("gate", "agent", "metadata.ticket")
     }

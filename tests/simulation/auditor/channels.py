@@ -19,7 +19,7 @@ def click(table, change):
 
 def at_once(table):
     evidence = table.evidence
-    for change in table.changes if evidence.wakes_all_arrive else ():
+    for change in table.changes if evidence.faultless else ():
         name = change.request["id"]
         own = (r["link"]["sequence"] for r in change.receipts if r["link"]["subject"] == name)
         event = f"evt_{name}_{min(own, default=0)}"

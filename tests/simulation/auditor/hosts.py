@@ -8,14 +8,14 @@ HOST_WAITS = 5
 
 def in_time(table):
     evidence = table.evidence
-    for reply in evidence.replies if evidence.wakes_all_arrive and evidence.quick_table else ():
+    for reply in evidence.replies if evidence.faultless and evidence.quick_table else ():
         took = reply.at - reply.worker.started
         if _by_a_host(table, reply.worker) and took > HOST_WAITS:
             yield f"P7: a host had given up on its call, which took {took:.1f} seconds"
 
 
 def handed_over(table):
-    undisturbed = table.evidence.wakes_all_arrive and not any(table.frozen)
+    undisturbed = table.evidence.faultless and not any(table.frozen)
     for name, born in table.born.items() if undisturbed else ():
         if born.clears and _by_a_host(table, born.worker):
             soon = [c for c in table.changes if c.request["id"] == name and c.at < born.at + SOON]

@@ -20,7 +20,7 @@ def delivered(table):
         if table.agent(agent).get("webhook") and _had_a_webhook(table, change):
             delivery = first.get((name, change.request["receipt"]["sequence"]))
             yield from _amiss(evidence, change, delivery)
-    if evidence.wakes_all_arrive and sorted(first, key=itemgetter(0)) != sorted(first):
+    if evidence.faultless and sorted(first, key=itemgetter(0)) != sorted(first):
         yield "P5: a webhook that never failed got a request's events out of order"
 
 
@@ -29,7 +29,7 @@ def _amiss(evidence, change, delivery):
     if delivery is None:
         if change.at + TRIED_FOR > evidence.calm_from:
             yield f"P5: {what}, and its agent's webhook never heard"
-    elif evidence.wakes_all_arrive and delivery.at > change.at + SOON:
+    elif evidence.faultless and delivery.at > change.at + SOON:
         yield f"P5: {what}, and its agent's webhook waited for the sweeper"
 
 
