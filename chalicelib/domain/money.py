@@ -131,12 +131,15 @@ class Rates:
 
     def with_equals(self, amounts: Mapping[str, int]) -> "Rates":
         """These rates, and for each other currency of `amounts` the one that makes all equal."""
-        others = {name: n for name, n in amounts.items() if n and name not in self}
-        # With none in common, the two sets of currencies could not be added up.
-        worth = min(filter(None, self._worth_of(amounts)), default=0) if self._worth else 1
-        if not worth or len(self._worth) + len(others) < 2:
+        # With no currency in common, these rates can say nothing of those amounts.
+        common = min(filter(None, self._worth_of(amounts)), default=0)
+        known = self._worth if common else {}
+        others = {
+            name: Fraction(common or 1, n) for name, n in amounts.items() if n and name not in known
+        }
+        if not others or len(known) + len(others) < 2:
             return self
-        each = {**self._worth, **{name: Fraction(worth, n) for name, n in others.items()}}
+        each = {**known, **others}
         return Rates({name: rate * 10 ** _decimals(name) for name, rate in each.items()}, self)
 
     def __bool__(self) -> bool:

@@ -150,6 +150,15 @@ def _built_in(policy: Policy, action: ActionName, facts: Facts) -> list[Reason]:
         names = quoted(str(unlisted), 200)
         message = f"The policy does not list these parameters for this call: {names}."
         reasons.append(Reason(Code.CALL_NEEDS_APPROVAL, Decision.HOLD, message))
+    elif (
+        action is Call.name
+        and facts.get("refund_amount")
+        and policy.listing_of(str(facts["target"]))
+    ):
+        message = (
+            "It makes a refund, which no rule can judge unless the policy permits `credit_note`."
+        )
+        reasons.append(Reason(Code.CALL_NEEDS_APPROVAL, Decision.HOLD, message))
     elif action is Call.name:
         reasons += _from_listing(policy, str(facts["target"]))
     elif action not in policy.file.actions:

@@ -174,7 +174,9 @@ FACTS = {
     # Set only when a request that was never sent is held again.
     "price_grew": Fact(bool, lambda s: False, rare=True),
     "unlisted_params": Fact(str, lambda s: ", ".join(s.unlisted_params)[:200], rare=True),
-    "refund_amount": Fact(int, lambda s: s.movement.refunded, rare=True),
+    "refund_amount": Fact(
+        int, lambda s: s.movement.refunded or s.subject.facts.get("refund_amount", 0), rare=True
+    ),
     "reverse_transfer": _flag("reverse_transfer"),
     "refund_application_fee": _flag("refund_application_fee"),
     "ticket": Fact(str, lambda s: s.ticket, always=False),
@@ -219,7 +221,7 @@ FACTS = {
         int, lambda s: s.file.charge.application_fee_amount or 0, rare=True
     ),
     "subscription.yearly_value": _priced("subscription.yearly_value", int),
-    "subscription.uncollected": _priced("subscription.uncollected", int),
+    "subscription.unsettled": _priced("subscription.unsettled", int),
     "coupon.duration": _priced("coupon.duration", str),
     "coupon.months": _priced("coupon.months", int),
     "coupon.removes": _priced("coupon.removes", int),
@@ -254,7 +256,7 @@ _MONEY_FACTS = frozenset(
     {"amount", "agent.spent_24h", "customer.returned_30d", CHARGED}
     | {"charge.amount", "charge.amount_refunded", "charge.refundable", "charge.application_fee"}
     | {"refund_amount", "subscription.yearly_value", "customer.unreviewed_30d", "prior.amount"}
-    | {"invoice.paid", "invoice.given_back", "subscription.uncollected"}
+    | {"invoice.paid", "invoice.given_back", "subscription.unsettled"}
 )
 
 

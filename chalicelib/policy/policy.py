@@ -185,9 +185,6 @@ class Policy:
             for at, says in self.file.calls.items()
             if isinstance(says, CallSpec) and _matches(at, call)
         ]
-        if not limits and call == f"POST {CreditNote.collection}":
-            # As a call, the refund would pass every rule about refunds.
-            return [name for name in names if name == "refund_amount"]
         return [
             name
             for name in names

@@ -278,11 +278,11 @@ def test_a_time_that_is_an_hour_late_forgets_nothing(world, live):
     backup = Backup(world)
     world.approve(by_json(world, "payout", amount=200000).json["id"])
     late = datetime.fromtimestamp(world.gate.now() + 3600, UTC).isoformat()
-    world.clock.advance(2 * DAY)
+    world.clock.advance(30 * MINUTE)
     backup.restore()
     backup.db.delete_table(TableName=world.name)
     backup._fill(world.name, backup.rows if live else [])
-    world.sweep() if live else payonce("freeze", world=world)
+    world.submit(amount=100) if live else payonce("freeze", world=world)
 
     table = () if live else ("--table", backup.table)
     ran = payonce("restore", "--since", late, "--json", *table, world=world)

@@ -43,7 +43,7 @@ CHANCES = {
     **dict.fromkeys([Mishap.SKEW, Mishap.STALE_INDEX, Mishap.TORN_READ, Mishap.BLINDNESS], 0.3),
 }
 _LANES = frozenset(Lane)
-CALM_GAPS = [200, 500, 3 * DAY + HOUR, 500, 500, 500, 500, 500, 8 * DAY, 500]
+CALM_GAPS = [200, 500, 3 * DAY + HOUR, 500, 500, 500, 500, 500, 8 * DAY, 500, 500]
 
 
 @cache

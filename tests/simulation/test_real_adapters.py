@@ -214,7 +214,7 @@ def test_one_void_is_the_work_of_one_request(world, asks_again):
         world.books.void_invoice(errand["invoice"])
     world.sweep(after=MINUTE)
 
-    assert world.status(first) is (Status.FAILED if asks_again else Status.EXECUTED)
+    assert world.status(first) is (Status.FAILED if asks_again else Status.UNKNOWN)
 
 
 def _endings(evidence):

@@ -60,6 +60,7 @@ def refund_many(world, count, amount=30000, *, every=0.01, key=None, note=""):
         charge = world.new_charge(customer=world.books.add_customer()["id"])
         refund = Refund(charge=charge, amount=amount)
         made.append(submit(world.gate.within(), caller, Ask(refund, note)).request.id)
+        world.work()
         world.clock.advance(every)
     return made
 

@@ -93,6 +93,7 @@ class Visitor:
         return self.open(screen.button(words).action, method="POST", data=form)
 
     def ask_for_link(self, wanted=""):
+        self.world.work()
         self.press(self.open(wanted), "Email me a link", email=self.email)
         return first_link(self.world.mail[-1].text)
 

@@ -64,7 +64,7 @@ def test_expand_does_not_lead_to_what_it_may_not_read(world):
     assert not listed["isError"] and "amount_reversed" not in json.dumps(listed)
 
 
-@pytest.mark.parametrize("policy", [{}, STARTER], ids=["default", "init's"])
+@pytest.mark.parametrize("policy", [{}, {"rates": {"mxn": "1", "brl": "3"}}, STARTER])
 def test_twelve_currencies_have_one_cap(world, policy):
     world.use_policy(**policy)
     caps = world.gate.policies["default"].limits
@@ -76,5 +76,21 @@ def test_twelve_currencies_have_one_cap(world, policy):
         for currency, amount in fifths.items()
     ]
 
-    assert len(world.stripe.writes) == (1 if policy else 5)
-    assert codes(replies[-1]) == ["CURRENCY_WITHOUT_LIMIT" if policy else "DAILY_CAP_EXCEEDED"]
+    assert len(world.stripe.writes) == (1 if policy is STARTER else 5)
+    assert codes(replies[-1]) == [
+        "CURRENCY_WITHOUT_LIMIT" if policy is STARTER else "DAILY_CAP_EXCEEDED"
+    ]
+
+
+def test_a_frozen_agent_cannot_read_by_repeating_an_old_call(world):
+    world.refund(key="k", **{"expand[]": "charge.customer"})
+    admin.set_freeze(world.gate, True, OPERATOR, AGENT)
+
+    assert world.refund(key="k", **{"expand[]": "charge.customer"}).json["charge"] == world.charge
+
+
+def test_a_coupon_is_read_by_whatever_name_it_has(world):
+    world.bind("billing")
+    world.books.add_coupon(id="2.50 OFF/x", percent_off=5)
+
+    assert not by_mcp(world, "get_coupon", coupon="2.50 OFF/x")["isError"]

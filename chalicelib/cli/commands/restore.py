@@ -50,7 +50,7 @@ def restore(
     elif at is None:
         raise InvalidInputError(
             "Name the restored table with --table. If it is already the gate's own, give --since: "
-            "any time between the one that it was restored to and its going live."
+            "the time that it was restored to."
         )
     done = catch_up(gate, at, operator(), accounts or (), old)
     carried = done.carried_over

@@ -1,5 +1,6 @@
 """Any other write to Stripe. The gate does not know what it moves, so a policy must list it."""
 
+import re
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -9,6 +10,7 @@ from chalicelib.domain.actions.credit_note import CreditNote
 from chalicelib.domain.actions.params import DIVERTING_PARAMS
 from chalicelib.domain.actions.subject import Movement, Subject
 from chalicelib.domain.documents import JsonObject, digest
+from chalicelib.domain.money import MAX_AMOUNT
 from chalicelib.domain.stripe.objects import REQUEST_TAG, StripeCall, StripeReader, flatten
 
 
@@ -70,7 +72,12 @@ class Call(Action):
         return found if gone else None
 
     def presumed_subject(self) -> Subject:
-        return Subject(f"{self.method} {self.url}", currency="")
+        stated = (
+            str(self.body.get("refund_amount", "0")) if self.url == CreditNote.collection else "0"
+        )
+        # Whatever else it says, Stripe might read as an amount.
+        refunded = int(stated) if re.fullmatch("[0-9]{1,12}", stated) else MAX_AMOUNT
+        return Subject(f"{self.method} {self.url}", currency="", facts={"refund_amount": refunded})
 
     def ledger_name(self, movement: Movement) -> str:
         """A call is all in its parameters, so two are the same only if those are."""

@@ -24,7 +24,10 @@ SUBSCRIPTION = "/v1/subscriptions/{subscription}"
 PREVIEW = "/v1/invoices/create_preview"
 # Stripe takes 5,000 characters, and the agent's words and the tag must fit beside it.
 _MOST_KEPT_CHARS = 3900
-_GOES_ON = "The subscription goes on, and the customer may have been billed for another period."
+_GOES_ON = (
+    "Unless it was canceled some other way, the subscription goes on, and the customer may have "
+    "been billed for another period."
+)
 # The parameters of canceling at once, on a date, and at any later time.
 _NOW = ("prorate", "invoice_now")
 _ON_A_DATE = ("cancel_at", "proration_behavior", "proration_date")
@@ -73,7 +76,7 @@ class Cancellation(ObjectChange):
     target_objects = ("subscription",)
     reads = ("customers", "invoices", "subscriptions")
     fact_groups = ("subscription.",)
-    drifts = True
+    drifts = tagged = True
     sent = (*_NOW, *_LATER)
 
     action: Literal["cancellation"] = "cancellation"
@@ -88,8 +91,8 @@ class Cancellation(ObjectChange):
 
     @model_validator(mode="after")
     def _is_now_or_later(self) -> Self:
-        if wrong := self.params.keys() & set(_NOW if self._is_later else _LATER):
-            when = "a later cancellation" if self._is_later else "canceling at once"
+        if wrong := self.params.keys() & set(_NOW if self.is_later else _LATER):
+            when = "a later cancellation" if self.is_later else "canceling at once"
             raise ValueError(f"`{min(wrong)}` does not go with {when}")
         return self
 
@@ -110,7 +113,7 @@ class Cancellation(ObjectChange):
     @property
     def safe_to_resend(self) -> bool:
         """At once it is a DELETE, whose key Stripe ignores."""
-        return self._is_later
+        return self.is_later
 
     def presumed_subject(self) -> Subject:
         return Subject(self.subscription, currency="")
@@ -129,20 +132,28 @@ class Cancellation(ObjectChange):
         )
         if subject.impossible:
             return subject
-        (prorations, doubt), deleted, uncollected = stripe.side_by_side(
+        (prorations, doubt), (deleted, unbilled), uncollected = stripe.side_by_side(
             partial(self._prorations, stripe),
-            partial(self._deleted_prorations, stripe, found),
+            partial(self._left_pending, stripe, found),
             partial(self._uncollected, stripe, found),
         )
         # They include what earlier changes left pending. A charge among those must hide no credit.
         credit = -sum(min(each.amount, 0) for each in prorations)
         split = _paid_for(stripe, prorations, shown.get("latest_invoice")) if credit else None
+        effects = {
+            "It credits {} for unused time.": credit,
+            "It deletes {} of prorations that have yet to be billed.": deleted,
+            "It deletes a credit of {} that the customer has yet to get.": -deleted,
+            "It leaves {} of pending items, with no invoice to bill them.": unbilled,
+            "Stripe stops collecting the customer's open invoices, which owe {}.": uncollected,
+        }
+        unsettled = max(-deleted, 0) + unbilled + uncollected
         return replace(
             subject,
             amount=credit + max(deleted, 0),
             split=Split(written_off=deleted) if deleted > 0 else split,
-            about=self._in_words(found, credit, deleted, uncollected),
-            facts={**subject.facts, "subscription.uncollected": uncollected},
+            about=self._in_words(found, effects),
+            facts={**subject.facts, "subscription.unsettled": unsettled},
             deadline=self._deadline(found),
             unpriced=doubt or found.unpriced,
         )
@@ -165,60 +176,64 @@ class Cancellation(ObjectChange):
         params = self.sent_params(movement) | {
             "cancellation_details": details | {"comment": comment}
         }
-        method = "POST" if self._is_later else "DELETE"
+        method = "POST" if self.is_later else "DELETE"
         return StripeCall.of(method, self.object_path, params, self.account)
 
+    def looks_done(self, found: JsonObject) -> bool:
+        scheduled = self.is_later and (found.get("cancel_at") or found.get("cancel_at_period_end"))
+        return bool(scheduled) or found.get("status") == "canceled"
+
     def tags_in(self, found: JsonObject) -> list[str]:
-        if not (self._is_later or found.get("status") == "canceled"):
+        if not (self.is_later or found.get("status") == "canceled"):
             return []
         tags = re.findall(r"\(Payonce (\w+)\)", str(found.get("cancellation_details")))
         return [*filter(is_request_id, tags)]
 
     @property
-    def _is_later(self) -> bool:
+    def is_later(self) -> bool:
         return bool(self.cancel_at or self.cancel_at_period_end)
 
     @property
     def _when(self) -> str:
         if isinstance(self.cancel_at, int):
             return f"on {moment(min(self.cancel_at, 2**32))}"
-        return "at the end of its period" if self._is_later else "at once"
+        return "at the end of its period" if self.is_later else "at once"
 
-    def _in_words(self, found: Subscription, credit: int, deleted: int, uncollected: int) -> str:
+    def _in_words(self, found: Subscription, effects: dict[str, int]) -> str:
         yearly = Money(found.yearly_value, found.currency)
         worth = f", worth {yearly} a year," if yearly.amount else ""
-        effects = {
-            "It credits {} for unused time.": credit,
-            "It deletes {} of prorations that have yet to be billed.": deleted,
-            "It deletes a credit of {} that the customer has yet to get.": -deleted,
-            "Stripe stops collecting the customer's open invoices, which owe {}.": uncollected,
-        }
         said = [words.format(Money(n, found.currency)) for words, n in effects.items() if n > 0]
         said += ["A final invoice also bills any usage."] if self.invoice_now else []
         return " ".join([f"It cancels the subscription{worth} {self._when}.", *said])
 
     def _refused_by_a_schedule(self, found: Subscription) -> str | None:
-        if not (found.schedule and self._is_later):
+        if not (found.schedule and self.is_later):
             return None
         return f"The schedule {found.schedule} manages when this subscription ends."
 
     def _deadline(self, found: Subscription) -> Deadline | None:
-        """A cancellation that prorates has none: it would give a new period back."""
         if isinstance(self.cancel_at, int):
             return Deadline(self.cancel_at, "the date on which it was to end", _GOES_ON)
-        if self.prorate or found.is_ending or not found.period_ends:
+        if not (found.renews and found.period_ends):
             return None
-        renews = found.period_ends[-1 if self.cancel_at == "max_period_end" else 0]
-        return Deadline(renews, "the subscription's renewal", _GOES_ON)
+        renews_at = found.period_ends[-1 if self.cancel_at == "max_period_end" else 0]
+        return Deadline(renews_at, "the subscription's renewal", _GOES_ON, found.period_start)
 
-    def _deleted_prorations(self, stripe: StripeReader, found: Subscription) -> int:
-        """With neither flag, canceling at once deletes what earlier changes left pending."""
-        if self._is_later or self.prorate or self.invoice_now:
-            return 0
+    def _left_pending(self, stripe: StripeReader, found: Subscription) -> tuple[int, int]:
+        """With no final invoice: the prorations that Stripe deletes, and what it never bills."""
+        if self.is_later or self.invoice_now:
+            return 0, 0
         items = stripe.each("/v1/invoiceitems", customer=str(id_of(found.customer)), pending=True)
-        pending = (dict(flatten(item)) for item in items if item.get("proration"))
-        whose = "parent[subscription_details][subscription]"
-        return sum(int(item["amount"]) for item in pending if item.get(whose) == found.id)
+        deleted = unbilled = 0
+        for item in (dict(flatten(each)) for each in items):
+            whose = item.get("parent[subscription_details][subscription]", found.id)
+            if (whose, item["currency"]) != (found.id, found.currency):
+                continue
+            if item.get("proration") == "true" and not self.prorate:
+                deleted += int(item["amount"])
+            else:
+                unbilled += max(int(item["amount"]), 0)
+        return deleted, unbilled
 
     def _uncollected(self, stripe: StripeReader, found: Subscription) -> int:
         """When it ends, Stripe stops collecting them. They are still owed, so they are no price."""

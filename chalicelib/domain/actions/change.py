@@ -15,6 +15,8 @@ class ObjectChange(Action):
     opt_in = once_to_a_target = returns_money = repriced = True
     # What the gate sends of the agent's parameters. The rest are for rules and reviewers.
     sent: ClassVar[tuple[str, ...]] = ()
+    # Whether its call leaves the request's id on the object.
+    tagged: ClassVar[bool] = False
 
     @classmethod
     def changes_nothing_else(cls, params: JsonObject) -> bool:
@@ -29,9 +31,13 @@ class ObjectChange(Action):
         """The ids of the requests that the object names, where this one would put its own."""
         return []
 
+    @abstractmethod
+    def looks_done(self, found: JsonObject) -> bool:
+        """Whether the object is as this would leave it, whoever made it so."""
+
     def shows_in(self, found: JsonObject, request_id: str) -> bool:
-        """Whether the object is as this request would leave it."""
-        return request_id in self.tags_in(found)
+        """Whether the object shows the change of this very request, as far as it can."""
+        return request_id in self.tags_in(found) if self.tagged else self.looks_done(found)
 
     @property
     def traceable(self) -> bool:
@@ -45,7 +51,7 @@ class ObjectChange(Action):
 
     def read_effect(self, stripe: StripeReader, request_id: str) -> JsonObject | None:
         found = stripe.get(self.object_path)
-        return found if self.shows_in(found, request_id) or self.tags_in(found) else None
+        return found if self.looks_done(found) or self.tags_in(found) else None
 
     def result_path(self, stripe_id: str) -> str:
         return self.object_path

@@ -91,6 +91,7 @@ class Discount(ObjectChange):
     target_objects = ("subscription",)
     reads = ("coupons", "customers", "invoices", "promotion_codes", "subscriptions")
     fact_groups = ("coupon.", "subscription.")
+    tagged = True
     sent = ("discounts", "proration_behavior")
 
     action: Literal["discount"] = "discount"
@@ -129,7 +130,7 @@ class Discount(ObjectChange):
         at_most = sum(coupon.off_each_invoice(found) for coupon in coupons)
         later = sum(coupon.off_later_invoices(found) for coupon in coupons)
         # One that is about to end has no next invoice, unless its cancellation is undone.
-        has_no_next = found.is_ending and isinstance(without, NotFoundError)
+        has_no_next = not found.renews and isinstance(without, NotFoundError)
         refused = isinstance(without, int) and not previewed
         doubt = None if previewed or has_no_next else f"Stripe would not preview it. {without}"
         if any(coupon.amount_off and coupon.currency != found.currency for coupon in coupons):
@@ -167,6 +168,9 @@ class Discount(ObjectChange):
         params = self.sent_params(movement)
         params["metadata"] = {REQUEST_TAG: request_id}
         return StripeCall.of("POST", self.object_path, params, self.account)
+
+    def looks_done(self, found: JsonObject) -> bool:
+        return bool(found.get("discounts"))
 
     def tags_in(self, found: JsonObject) -> list[str]:
         return [*filter(None, [StripeObject.model_validate(found).request_id])]

@@ -67,5 +67,5 @@ class DisputeClose(ObjectChange):
             impossible=None if dispute.open else ended,
         )
 
-    def shows_in(self, found: JsonObject, request_id: str) -> bool:
+    def looks_done(self, found: JsonObject) -> bool:
         return found.get("status") in ("lost", "warning_closed")

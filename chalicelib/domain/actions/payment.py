@@ -115,6 +115,10 @@ class Payment(Action):
     def refine_schema(cls, schema: dict[str, Any], *, form: bool) -> None:
         schema["required"] += ["confirm"] if form else []
 
+    @property
+    def details(self) -> dict[str, str]:
+        return {} if self.payment_method else {"Payment method": "The customer's default"}
+
     def presumed_subject(self) -> Subject:
         return Subject(self.customer, self.currency, Customer(id=self.customer))
 

@@ -71,6 +71,8 @@ class Deadline:
     event: str
     # What follows from missing it, in a sentence.
     cost: str
+    # When that last happened, if it recurs.
+    last_at: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -125,7 +125,7 @@ class WriteOff(ObjectChange):
             impossible=f"The status of {owed.id} is `{owed.status}`." if ended else None,
         )
 
-    def shows_in(self, found: JsonObject, request_id: str) -> bool:
+    def looks_done(self, found: JsonObject) -> bool:
         # An invoice that is written off can still be paid or voided.
         written_off = "status_transitions[marked_uncollectible_at]" in dict(flatten(found))
         return found.get("status") == self._leaves or (

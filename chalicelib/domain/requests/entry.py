@@ -106,10 +106,10 @@ class Entry:
     @property
     def amounts(self) -> set[int]:
         """Its whole and each of its parts. It has none if it gives nothing."""
-        whole, parts = self.money.amount, self.split
+        whole, parts = self.given.amount, self.split
         if not (whole and parts):
             return {whole} - {0}
-        each = {parts.refunded, parts.credited, parts.written_off}
+        each = {parts.refunded * (not self.refund_failed), parts.credited, parts.written_off}
         return {whole, whole + parts.linked, *each} - {0}
 
     @property

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from chalicelib.domain.actions import StoredAction
 from chalicelib.domain.actions.call import Call
-from chalicelib.domain.actions.subject import Deadline, Movement
+from chalicelib.domain.actions.subject import Deadline, Movement, Subject
 from chalicelib.domain.budgets.counts import Counted
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
@@ -141,6 +141,24 @@ class Request:
     def with_review(self, review: Review) -> "Request":
         others = (each for each in self.reviews if each.reviewer != review.reviewer)
         return replace(self, reviews=(*others, review))
+
+    def with_fresh_call(self, subject: Subject) -> "Request":
+        """Before its first send: somebody may have written on its target since it was asked for."""
+        if not (subject.comment and self.call):
+            return self
+        fresh = self.action.completed_by(subject).stripe_call(self.movement, self.id)
+        call = replace(self.call, params=fresh.params)
+        return replace(self, sender=GateSender(call=call, sending=self.sending))
+
+    def with_deadline(self, subject: Subject) -> "Request":
+        """A hold, under its deadline as Stripe now has it. That may have gone, or have passed."""
+        deadline = subject.deadline
+        if deadline and deadline.last_at > self.created:
+            deadline = replace(deadline, at=deadline.last_at)
+        elif deadline and deadline.at <= self.created:
+            deadline = None
+        hold = self.hold and replace(self.hold, expires_at=expiry(self.held_until, deadline))
+        return replace(self, deadline=deadline, hold=hold)
 
     def with_sending(self, sending: Sending | None) -> "Request":
         return replace(self, sender=GateSender(call=self.call, sending=sending))
@@ -342,7 +360,8 @@ class Request:
         return self.status is Status.HELD and now >= self.held_until
 
     def too_late_to_act(self, now: int) -> bool:
-        return self.status is Status.ALLOWED and now >= (self.sender.act_by or now + 1)
+        lapsed = now >= (self.sender.act_by or now + 1) or self.is_too_late(now)
+        return self.status is Status.ALLOWED and lapsed
 
     @property
     def denied_late(self) -> bool:

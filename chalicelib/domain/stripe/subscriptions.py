@@ -25,6 +25,7 @@ class _Price(StripeModel):
 class _Item(StripeModel):
     price: _Price
     quantity: int | None = None
+    current_period_start: int = 0
     current_period_end: int | None = None
     # While it has one, `price` is the trial's, and another follows.
     current_trial: Json = None
@@ -88,8 +89,13 @@ class Subscription(StripeObject):
         return sorted(filter(None, (item.current_period_end for item in self.items.data)))
 
     @property
-    def is_ending(self) -> bool:
-        return bool(self.cancel_at or self.cancel_at_period_end)
+    def period_start(self) -> int:
+        return max((item.current_period_start for item in self.items.data), default=0)
+
+    @property
+    def renews(self) -> bool:
+        ends_first = self.cancel_at and self.cancel_at <= min(self.period_ends, default=0)
+        return not (self.cancel_at_period_end or ends_first)
 
     @property
     def comment(self) -> str:

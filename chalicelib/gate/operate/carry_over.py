@@ -40,6 +40,8 @@ class CarriedOver:
 
 def carry_over(gate: Gate, old: Gate, since: int, by: Actor) -> CarriedOver:
     done = CarriedOver()
+    if binding := old.read(records.BINDING):
+        gate.transact(lambda tx: _put(tx, records.BINDING, binding))
     seal_receipts(old)
     if unsealed_since(old) is not None:
         done.lost.append("a part of the log")

@@ -79,7 +79,6 @@ def catch_up(
     """
     set_freeze(gate, True, by)
     gate.transact(partial(_mark_restoring, True))
-    check_key(gate)
     # A table that is not live yet has nothing from after the gap, whatever the operator says.
     until = given if old is None and given else gate.now()
     since = _last_known(gate, until)
@@ -87,6 +86,9 @@ def catch_up(
     if old:
         with suppress(UnavailableError, UnreadableError):
             done.carried_over = carry_over(gate, old, since - CLOCK_SLACK_SECONDS, by)
+    check_key(gate)
+    # A live table may have taken requests since, and would then seem to have known of that time.
+    first = since if old else _last_known(gate, until - DAY)
     # The old table says what became of each request, unless it has lost some.
     carried = done.carried_over
     accounted_for = carried and not carried.lost
@@ -100,7 +102,7 @@ def catch_up(
     for account, (name, kind) in product((None, *named), tagged):
         stripe = BulkReader(gate.stripe, gate.clock.sleep, account)
         try:
-            made = kind.all_made_since(stripe, since - CLOCK_SLACK_SECONDS)
+            made = kind.all_made_since(stripe, first - CLOCK_SLACK_SECONDS)
             for each in reversed(list(made)):
                 done.settled += _learn(gate.on_account(account), stripe, kind, each, shared, by)
                 if tag := StripeObject.model_validate(each).request_id:
@@ -126,7 +128,7 @@ def catch_up(
             done.in_doubt += gate.transact(partial(_ask_about, gate, request, by))
     # Their keys, or those of their retries, are lost. Only a window can stop those now.
     windows = (policy.windows.duplicate_seconds for policy in gate.policies.values())
-    for paid in _requests(gate, Status.EXECUTED, since - max(windows, default=LEDGER_SECONDS)):
+    for paid in _requests(gate, Status.EXECUTED, first - max(windows, default=LEDGER_SECONDS)):
         gate.transact(partial(reopen_windows, request=paid, now=gate.now()))
 
     def finish(tx: Transaction) -> None:

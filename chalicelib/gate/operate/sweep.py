@@ -5,6 +5,7 @@ keep holds from expiring. None reads an agent that has nothing open.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeAlias
 
@@ -13,7 +14,7 @@ from chalicelib.domain.requests.request import Request
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.outbox_records import OutboxItem
-from chalicelib.gate.core.ports import MAX_CHANGES
+from chalicelib.gate.core.ports import MAX_CHANGES, UnavailableError
 from chalicelib.gate.core.readable import peek_readable
 from chalicelib.gate.core.records import Lane
 from chalicelib.gate.notify.events import publish_events
@@ -30,6 +31,7 @@ from chalicelib.gate.pay.holds import expire
 from chalicelib.gate.pay.refiling import refile
 from chalicelib.gate.query.open_requests import hold_briefs
 from chalicelib.gate.review.batches import work_on
+from chalicelib.gate.stripe.binding import check_key
 
 Chore: TypeAlias = Callable[[Gate], object]
 
@@ -42,7 +44,7 @@ def sweep(gate: Gate) -> None:
 def tracks(gate: Gate) -> list[Callable[[], None]]:
     """The parts of a sweep. Each may take a whole invocation, so Lambda runs them side by side."""
     apart: list[Chore] = [recover_sends, _close_holds, work_on_batches, _post_emails]
-    apart += [_publish_events, count_budgets, reindex, refile]
+    apart += [_bind_to_stripe, _publish_events, count_budgets, reindex, refile]
     apart += [partial(_deliver, n) for n in CHANNELS if n not in (Lane.EMAILS, Lane.WEBHOOKS)]
     with surviving("the webhooks"):
         apart += [partial(post_events, agent=agent) for agent in agents_owed_events(gate)]
@@ -65,6 +67,12 @@ def _publish_events(gate: Gate) -> None:
         for requests in chunks(due, MAX_CHANGES):
             with surviving("events"):
                 publish_events(gate, requests)
+
+
+def _bind_to_stripe(gate: Gate) -> None:
+    """Even a gate that is idle, so that it knows its account before its key can be changed."""
+    with suppress(UnavailableError):
+        check_key(gate)
 
 
 def _close_holds(gate: Gate) -> None:

@@ -46,10 +46,14 @@ def author_of(tx: Transaction, request: Request, found: JsonObject) -> Author:
         later = tx.peek_all(map(records.request, action.tags_in(found)))
         overwritten = any(_may_have_landed_after(other, request) for other in later)
         return Author.NO_TELLING if overwritten else Author.NOT_THIS_REQUEST
-    rivals = [] if request.id in action.tags_in(found) else _rivals(tx, request, found)
+    if action.tagged:
+        return Author.THIS_REQUEST
+    rivals = _rivals(tx, request, found)
     if any(rival.status is Status.EXECUTED for rival in rivals):
         return Author.NOT_THIS_REQUEST
-    if any(rival.status is Status.UNKNOWN or _failed_on_a_persons_word(rival) for rival in rivals):
+    # Whoever called one failed may have gone on to do it by hand.
+    called_failed = any(map(_failed_on_a_persons_word, (request, *rivals)))
+    if called_failed or any(rival.status is Status.UNKNOWN for rival in rivals):
         return Author.NO_TELLING
     sending = any(rival.status.unsettled for rival in rivals)
     return Author.TOO_SOON_TO_TELL if sending else Author.THIS_REQUEST

@@ -30,15 +30,19 @@ def current_hold(gate: Gate, tx: Transaction, request_id: str) -> Request:
     """The request, first closed if its time is up or its agent was revoked, or else escalated."""
     request = tx.require(records.request(request_id))
     if request.overdue(gate.now()):
-        expired = close(gate, tx, request, Status.EXPIRED, GATE)
-        if expired.missed:
-            tell_people(gate, tx, expired, Occasion.MISSED)
-        return expired
+        return let_expire(gate, tx, request)
     if request.status is Status.HELD and tx.require(records.agent(request.agent)).revoked:
         return close(gate, tx, request, Status.CANCELED, GATE)
     if request.status is Status.HELD and gate.now() >= (request.escalates_at or math.inf):
         return _escalate(gate, tx, request)
     return request
+
+
+def let_expire(gate: Gate, tx: Transaction, hold: Request) -> Request:
+    expired = close(gate, tx, hold, Status.EXPIRED, GATE)
+    if expired.missed:
+        tell_people(gate, tx, expired, Occasion.MISSED)
+    return expired
 
 
 def _escalate(gate: Gate, tx: Transaction, request: Request) -> Request:
@@ -87,6 +91,8 @@ def revise(gate: Gate, request_id: str, subject: Subject) -> None:
         request = current_hold(gate, tx, request_id)
         if request.status is not Status.HELD:
             return
+        if (current := request.with_deadline(subject)) != request:
+            tx.put(records.request(request.id), request := current)
         assessment = assess(gate, tx, Case.of(request, subject))
         snapshot = assessment.snapshot
         passing = snapshot.verdict.obstacles or assessment.policy.stands_in_for

@@ -41,6 +41,8 @@ def judge_again(gate: Gate, request_id: str, lease: str, subject: Subject) -> Re
         if judged.snapshot.verdict.obstacles and request.mode is Mode.ENFORCE:
             return give_back_lease(gate, tx, request, Delay.BLOCKED)
         if _may_go(tx, request, judged):
+            if not in_doubt and (fresh := request.with_fresh_call(subject)) != request:
+                tx.put(records.request(request.id), request := fresh)
             return _without_objection(tx, request)
         return (_stop_sending if in_doubt else _take_back)(gate, tx, request, judged)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from chalicelib.domain.actions.call import Call
+from chalicelib.domain.actions.change import ObjectChange
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.ledger.ledger import Ledger
@@ -66,9 +67,7 @@ def resolve(
         decided = author in (Author.THIS_REQUEST, Author.TOO_SOON_TO_TELL)
         if decided or not current.status.unsettled or _lease_left(gate, current):
             return current
-        absent = (
-            searched and author is Author.NOT_THIS_REQUEST and not isinstance(current.action, Call)
-        )
+        absent = searched and author is Author.NOT_THIS_REQUEST and _shows_nothing(current, found)
         if absent and status is Status.EXECUTED and not (stripe_id or outside_stripe):
             raise InvalidInputError(_not_at_stripe(current))
         if stripe_id:
@@ -85,6 +84,13 @@ def resolve(
             )
         gate.clock.sleep(POLL_SECONDS)
     return request
+
+
+def _shows_nothing(request: Request, found: JsonObject | None) -> bool:
+    """A change by hand has no id to give, and a deleted object may never have been there."""
+    if isinstance(request.action, ObjectChange):
+        return not (found and request.action.looks_done(found))
+    return not isinstance(request.action, Call)
 
 
 def _not_at_stripe(request: Request) -> str:

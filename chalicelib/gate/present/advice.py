@@ -157,6 +157,7 @@ def _held_beside(request: Request, now: int) -> str:
 def _if_a_retry(request: Request, now: int) -> str:
     """Only the agent's own payment of the same amount is called its first attempt."""
     live = [r for r in request.snapshot.related if r.entry.status.spent or r.entry.status.open]
+    live = [r for r in live if not r.entry.refund_failed]
     if not (request.verdict.duplicate and live):
         return ""
     live = [r for r in live if r.entry.id in request.snapshot.grounds] or live

@@ -25,6 +25,8 @@ def describe(entry: Entry, beside: Movement, now: int) -> str:
         return f"{what} went ahead {when}, and may have succeeded: the gate has not heard."
     if entry.status is Status.HELD:
         return f"{what} is already waiting for a reviewer."
+    if entry.status is Status.EXECUTED and entry.refund_failed:
+        return f"{what} was issued {when}, but its refund failed, and never reached the customer."
     if entry.status is Status.EXECUTED:
         how = f", {entry.action.kind.without_a_request}" if entry.outside else ""
         pending = ", and Stripe had yet to complete it when the gate last heard"

@@ -46,5 +46,6 @@ def other_parameters(request: Request) -> list[tuple[str, str]]:
         pairs = list(flatten(request.action.params))
     else:
         pairs = parse_qsl(request.call.params, keep_blank_values=True)
-    hidden = (*_SHOWN_ELSEWHERE, *request.action.shown_elsewhere)
+    chosen_by_the_gate = {"payment_method"} - request.action.params.keys()
+    hidden = (*_SHOWN_ELSEWHERE, *request.action.shown_elsewhere, *chosen_by_the_gate)
     return [pair for pair in pairs if isinstance(request.action, Call) or pair[0] not in hidden]

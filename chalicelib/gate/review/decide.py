@@ -12,7 +12,6 @@ from chalicelib.domain.log.receipts import Actor
 from chalicelib.domain.requests.approvals import may_approve, may_reject, with_standing, would_count
 from chalicelib.domain.requests.request import Request, check_note
 from chalicelib.domain.requests.reviews import Choice, Review, ReviewSnapshot, seen_in_a_list
-from chalicelib.domain.requests.senders import GateSender
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Decision
 from chalicelib.gate.core import records
@@ -25,7 +24,7 @@ from chalicelib.gate.journal.outbox import tell_again
 from chalicelib.gate.journal.policy_texts import keep_policy
 from chalicelib.gate.pay.assess import Assessment, Case, assess, subject_now
 from chalicelib.gate.pay.execute import execute
-from chalicelib.gate.pay.holds import close, current_hold, newly_named, revise
+from chalicelib.gate.pay.holds import close, current_hold, let_expire, newly_named, revise
 from chalicelib.gate.query.quorums import approvers_of, with_current_quorums
 from chalicelib.gate.query.requests import find_request
 from chalicelib.gate.review.links import too_much_for_a_link
@@ -225,6 +224,8 @@ def _approve(
     gate: Gate, tx: Transaction, request: Request, form: DecisionForm, reading: Reading, lease: str
 ) -> Reviewed:
     subject = reading.subject
+    if (request := request.with_deadline(subject)).overdue(gate.now()):
+        return Reviewed(Result.CLOSED, let_expire(gate, tx, request))
     assessment = assess(gate, tx, Case.of(request, subject))
     snapshot, verdict = assessment.snapshot, assessment.snapshot.verdict
     # Without the agent's policy there is no knowing whose approval it asks for.
@@ -258,7 +259,7 @@ def _approve(
     standing = with_standing(judged, approvers_of(tx, judged))
     approved = standing.with_review(form.cast(now))
     if approved.approvals_needed == 0:
-        going = _with_fresh_call(approved, subject).cleared(gate.lease(lease))
+        going = approved.with_fresh_call(subject).cleared(gate.lease(lease))
         return Reviewed(Result.CLOSED, record(gate, tx, going, form.actor))
 
     if would_count(standing, form.reviewer, form.method, now):
@@ -275,14 +276,6 @@ def _may_yet_deny(judged: Assessment) -> bool:
     facts, action = judged.snapshot.verdict.facts, judged.movement.action
     denying = (b for b in judged.policy.budgets_read_for(action) if b.spec.outcome == "deny")
     return any(budget_fact(budget.code, "count") not in facts for budget in denying)
-
-
-def _with_fresh_call(hold: Request, subject: Subject) -> Request:
-    """Somebody may have written on its target since. It is unsent, so its call may change."""
-    if not (subject.comment and hold.call):
-        return hold
-    call = hold.action.completed_by(subject).stripe_call(hold.movement, hold.id)
-    return replace(hold, sender=GateSender(call=replace(hold.call, params=call.params)))
 
 
 def _for_its_party(tx: Transaction, hold: Request, form: DecisionForm) -> list[str]:

@@ -4,6 +4,7 @@ import hmac
 import re
 
 from chalicelib.domain.actions.call import Call
+from chalicelib.domain.actions.cancellation import Cancellation
 from chalicelib.domain.identity.reviewers import Reviewer, reviewer_id_in
 from chalicelib.domain.money import Money
 from chalicelib.domain.requests.request import Request
@@ -41,10 +42,25 @@ def too_much_for_a_link(policy: Policy, hold: Request) -> str | None:
         return None
     if hold.verdict.facts.get("unpriced"):
         return "A mailed link cannot approve what has no known price."
-    money = _stated_by(hold.action) if isinstance(hold.action, Call) else hold.movement.money
-    if not money.amount or money.amount <= (most := _link_limit(policy, money.currency)).amount:
+    money = _at_stake(hold)
+    if not money.amount:
         return None
-    return f"A mailed link can approve at most {most}."
+    # Another rail's unit may be worth anything.
+    if not hold.action.at_stripe and (LIMITS + LINK_LIMIT, money.currency) not in policy.limits:
+        return f"A mailed link cannot approve an amount in {money.currency.upper()}."
+    most = _link_limit(policy, money.currency)
+    return f"A mailed link can approve at most {most}." if money.amount > most.amount else None
+
+
+def _at_stake(hold: Request) -> Money:
+    action, money, facts = hold.action, hold.movement.money, hold.verdict.facts
+    if isinstance(action, Call):
+        return _stated_by(action)
+    # Canceling at once cannot be undone, so it gives up the whole plan.
+    ends_at_once = isinstance(action, Cancellation) and not action.is_later
+    plan = int(facts.get("subscription.yearly_value", 0)) if ends_at_once else 0
+    most = max(money.amount, plan, int(facts.get("subscription.unsettled", 0)))
+    return Money(most, money.currency)
 
 
 def _link_limit(policy: Policy, currency: str) -> Money:

@@ -29,6 +29,7 @@ from chalicelib.domain.stripe.redaction import without_secrets
 from chalicelib.domain.windows.periods import LEDGER_SECONDS
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
+from chalicelib.gate.core.permission import is_stopped
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS, RESEND_FOR_SECONDS
 from chalicelib.gate.stripe.binding import check_key
@@ -210,14 +211,17 @@ def result_as_asked(
         return request.result
     call = replace(StripeCall.of("GET", path, {"expand": [*expand]}), api_version=version)
     try:
+        tx = gate.begin()
+        tx.load(records.FREEZE, records.agent(request.agent))
+        if is_stopped(tx, agent := tx.require(records.agent(request.agent))):
+            return request.result
         reply = fetch(gate.on_account(request.action.account), call)
-        agent = gate.read(records.agent(request.agent)) if expand else None
     except UnavailableError:
         # The money has moved, and saying so matters more than the shape that it is said in.
         return request.result
     if not reply.ok:
         return request.result
-    return gate.policies.for_agent(agent.policy).within_reads(reply.body) if agent else reply.body
+    return gate.policies.for_agent(agent.policy).within_reads(reply.body) if expand else reply.body
 
 
 def _object_in(gate: Gate, reply: StripeReply, path: str) -> JsonObject:

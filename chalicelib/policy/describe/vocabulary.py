@@ -51,7 +51,7 @@ VALUES = {
     "charge.age_days": "the charge's age in whole days",
     "charge.application_fee": "the charge's application fee",
     "subscription.yearly_value": "what the subscription bills in a year",
-    "subscription.uncollected": "what Stripe would stop collecting of the customer's open invoices",
+    "subscription.unsettled": "what would be left uncollected, unbilled or not credited",
     "coupon.duration": "the coupon's duration",
     "coupon.months": "the number of months that the coupon repeats for",
     "coupon.removes": "the number of discounts that it removes",

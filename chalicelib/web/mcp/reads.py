@@ -2,11 +2,12 @@
 
 from functools import partial
 from typing import Literal
+from urllib.parse import quote
 
 from pydantic import Field
 
 from chalicelib.domain.actions.base import Params
-from chalicelib.domain.actions.params import StripeId, Text, parse_params
+from chalicelib.domain.actions.params import CouponId, StripeId, Text, parse_params
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.text import plural
 from chalicelib.gate.core.context import Gate
@@ -86,7 +87,7 @@ class _OneDispute(_Read):
 
 
 class _OneCoupon(_Read):
-    coupon: StripeId
+    coupon: CouponId
 
 
 def _on_account(kind: Kind, gate: Gate, caller: Caller, asked: _Read) -> Gate:
@@ -111,7 +112,9 @@ def _get(
 ) -> Result:
     asked = parse_params(model, arguments, form=False)
     wanted = getattr(asked, kind.noun)
-    found = read_for_agent(_on_account(kind, gate, caller, asked), f"{kind.path}/{wanted}", {})
+    found = read_for_agent(
+        _on_account(kind, gate, caller, asked), f"{kind.path}/{quote(wanted, safe='')}", {}
+    )
     shown, cut = fitted(kind.brief(found, in_detail=True))
     return Result(f"{kind.noun.capitalize()} {wanted}. Its amounts are in minor units.{cut}", shown)
 

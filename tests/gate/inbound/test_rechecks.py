@@ -37,6 +37,7 @@ def test_a_worker_judges_the_rest_on_one_read_of_the_charge(world, holds):
 
 
 def test_the_rest_outlast_a_dead_worker_and_an_outage(world, holds):
+    Woken(world)
     refund_by_hand(world)
     with intercept(world, "stripe.send"), pytest.raises(CrashError):
         world.sweep()

@@ -67,6 +67,7 @@ def test_an_agent_gets_its_own_events_at_once_in_order_as_sns_does(world, endpoi
 
 
 def test_a_webhook_costs_a_refund_no_round_trip(world, endpoints):
+    Woken(world)
     world.refund(100, key="first")
     trips = []
 
@@ -102,6 +103,7 @@ def test_a_dead_endpoint_is_tried_less_and_less_and_given_up_after_three_days(
 
 
 def test_a_backlog_is_not_thrown_at_a_dead_endpoint_and_holds_up_no_new_event(world, endpoints):
+    Woken(world)
     endpoints.problem = lambda _: "could not be reached"
     refund_many(world, 12, 100)
     world.sweep()
@@ -146,7 +148,8 @@ def test_a_worker_that_runs_out_of_time_hands_on_and_one_that_dies_is_replaced(w
     held, woken = world.held(), Woken(world)
     endpoints.problem = lambda _: world.clock.advance(TIMEOUT_SECONDS - 1) or ""
     world.approve(held)
-    assert (woken.work(), len(endpoints.calls)) == (2, 3)
+    world.refund(100, charge=world.new_charge())
+    assert (woken.work(), len(endpoints.calls)) == (2, 5)
 
     endpoints.problem = lambda _: crash()
     world.held(charge=world.new_charge())
@@ -155,7 +158,7 @@ def test_a_worker_that_runs_out_of_time_hands_on_and_one_that_dies_is_replaced(w
     endpoints.problem = lambda _: ""
     world.sweep(after=MINUTE)
 
-    assert endpoints.statuses()[3:] == ["held", "held"]
+    assert endpoints.statuses()[5:] == ["held", "held"]
 
 
 @pytest.mark.parametrize(

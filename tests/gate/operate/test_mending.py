@@ -13,6 +13,7 @@ from chalicelib.gate.operate.erase import Scope, erase, plan_erasure
 from tests.support.crowd import damage, in_memory
 from tests.support.faults import intercept
 from tests.support.visitor import Visitor
+from tests.support.workers import Woken
 from tests.support.world import OPERATOR
 
 
@@ -88,6 +89,7 @@ def test_nothing_is_sealed_on_a_guess_while_a_block_cannot_be_read(world):
 
 
 def test_one_that_is_damaged_under_a_worker_holds_up_no_others(world):
+    Woken(world)
     broken, whole = (world.submit(charge=world.new_charge()).json["id"] for _ in range(2))
     listed = [world.gate.read(records.loose_ends(each)) for each in (broken, whole)]
 

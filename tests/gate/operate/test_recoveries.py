@@ -98,6 +98,7 @@ def test_a_freeze_lets_no_wave_send(world):
 
 
 def test_no_wave_begins_that_a_slow_stripe_could_not_answer_in_time(world):
+    Woken(world)
     world.stripe.faults.extend([Fault.RATE_LIMIT] * 4 * 15)
     requests = refund_many(world, 15, 100)
 

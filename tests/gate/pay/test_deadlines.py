@@ -2,7 +2,7 @@
 
 import pytest
 
-from chalicelib.domain.text import HOUR, MINUTE
+from chalicelib.domain.text import DAY, HOUR, MINUTE
 from chalicelib.gate.operate import admin
 from chalicelib.sandbox.stripe.api import Fault
 from chalicelib.sandbox.stripe.subscriptions import item_of
@@ -24,7 +24,7 @@ def cancel(world, plan, **when):
 
 
 @pytest.mark.parametrize(
-    "when", [{"cancel_at_period_end": True}, {"cancel_at": "min_period_end"}, {}]
+    "when", [{"cancel_at_period_end": True}, {"cancel_at": "min_period_end"}, {}, {"prorate": True}]
 )
 def test_everyone_is_told_of_the_deadline_and_of_its_passing(world, plan, when):
     renews, held = item_of(plan)["current_period_end"], cancel(world, plan, **when)
@@ -87,7 +87,40 @@ def test_nor_is_one_whose_first_send_was_lost(world, plan):
     assert (world.status(held["id"]), world.stripe.writes) == ("unknown", [])
 
 
-def test_one_that_prorates_has_no_deadline(world, plan):
-    held = cancel(world, plan, prorate=True)
+def test_a_distant_end_does_not_spare_it_the_renewal(world, plan):
+    plan["cancel_at"] = world.gate.now() + 1000 * DAY
 
-    assert held["expires_at"] == world.gate.now() + 72 * HOUR
+    assert cancel(world, plan, cancel_at_period_end=True)["expires_at"] == world.gate.now() + HOUR
+
+
+def test_an_agent_that_cancels_by_itself_is_not_told_to_afterwards(world, plan):
+    held = cancel(world, plan, cancel_at_period_end=True, execute=False)
+    world.clock.advance(55 * MINUTE)
+    world.approve(held["id"])
+
+    world.clock.advance(10 * MINUTE)
+
+    assert "do not make the payment now" in world.request(held["id"])["next_step"]
+
+
+def test_a_hold_that_knew_of_no_deadline_is_not_approved_after_a_renewal(world, plan):
+    plan["cancel_at_period_end"] = True
+    held = cancel(world, plan, cancel_at_period_end=True)
+    page, plan["cancel_at_period_end"] = world.page(held["id"]), False
+
+    world.clock.advance(2 * HOUR)
+    world.click(page, "approve")
+
+    assert (world.status(held["id"]), world.stripe.writes) == ("expired", [])
+    assert world.mail[-1].subject.startswith("Deadline missed")
+
+
+def test_no_deadline_is_missed_if_somebody_has_canceled_it_meanwhile(world, plan):
+    held = cancel(world, plan, cancel_at_period_end=True)
+    world.books.update_subscription(plan["id"], cancel_at_period_end=True)
+    world.deliver_events()
+
+    world.sweep(after=2 * HOUR)
+
+    assert "deadline" not in world.request(held["id"])["next_step"]
+    assert not any("missed" in mail.subject for mail in world.mail)

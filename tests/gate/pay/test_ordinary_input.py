@@ -4,6 +4,7 @@ from urllib.parse import parse_qsl
 
 import pytest
 
+from chalicelib.sandbox.stripe.api import Fault
 from tests.support import billing
 from tests.support.world import request_in
 
@@ -95,3 +96,16 @@ def test_an_invoice_item_may_have_a_period_and_taxes(world, plan):
 
     assert world.call("POST", ask.path, data=ask.form | more).status_code == 200
     assert more.items() <= sent(world).items()
+
+
+def test_a_cancellation_that_is_sent_late_keeps_a_newer_comment(world, plan):
+    world.stripe.faults += [Fault.RATE_LIMIT] * 4
+    world.submit("cancellation", subscription=plan["id"])
+    plan["cancellation_details"]["comment"] = "Too dear."
+
+    world.sweep(after=60)
+
+    assert (plan["status"], plan["cancellation_details"]["comment"][:9]) == (
+        "canceled",
+        "Too dear.",
+    )

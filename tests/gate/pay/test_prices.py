@@ -82,7 +82,7 @@ def test_a_plain_cancellation_costs_the_prorations_that_it_deletes(world, plan):
         assert cancel(world, plan, dry_run=True, **keeps_them).json["amount"] == 0
 
 
-@pytest.mark.parametrize(("owed", "expected"), [(25000, []), (25001, ["STOPS_COLLECTION"])])
+@pytest.mark.parametrize(("owed", "expected"), [(25000, []), (25001, ["LEAVES_UNSETTLED"])])
 def test_a_cancellation_that_stops_the_collection_of_much_is_held(world, plan, owed, expected):
     world.books.add_invoice(world.customer, owed, paid=False, auto_advance=True)
     world.books.add_invoice(world.customer, 900000, paid=False)
@@ -167,3 +167,20 @@ def test_what_has_no_amount_is_bounded_by_count(world, kind):
 def test_an_agent_that_may_do_none_of_those_has_no_such_budget(world):
     assert world.gate.policies["default"].budgets == []
     assert request_in(world.submit())["status"] == "executed"
+
+
+@pytest.mark.parametrize(
+    ("amount", "proration", "asked", "words"),
+    [
+        (-82600, True, {}, "deletes a credit of $826.00"),
+        (82600, True, {"prorate": True}, "leaves $826.00 of pending items"),
+        (82600, False, {}, "leaves $826.00 of pending items"),
+    ],
+)
+def test_so_is_one_that_strands_what_is_pending(world, plan, amount, proration, asked, words):
+    pending(world, plan, amount, proration)
+
+    held = cancel(world, plan, **asked)
+
+    assert (codes(held), world.stripe.writes) == (["LEAVES_UNSETTLED"], [])
+    assert words in world.page(held.json["id"]).text

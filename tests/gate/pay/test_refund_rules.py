@@ -62,8 +62,10 @@ def test_a_budget_counts_that_part_until_it_fails(world):
     assert codes(world.submit(amount=5000)) == []
 
 
-def test_a_listed_call_does_not_refund_past_them(world):
-    world.use_policy(calls={"POST /v1/credit_notes": "allow"})
+@pytest.mark.parametrize("params", [None, ["invoice", "amount", "refund_amount", "credit_amount"]])
+def test_a_listed_call_does_not_refund_past_them(world, params):
+    says = {"outcome": "allow", "params": params} if params else "allow"
+    world.use_policy(calls={"POST /v1/credit_notes": says})
     refunding, crediting = (
         billing.note(world.books, world.customer, way=way).by_form(world)
         for way in ("refund_amount", "credit_amount")

@@ -4,7 +4,7 @@ import pytest
 
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.requests.status import Status
-from chalicelib.domain.text import DAY, MINUTE
+from chalicelib.domain.text import DAY, HOUR, MINUTE
 from chalicelib.gate.core import records
 from chalicelib.gate.pay.resolve import resolve
 from chalicelib.sandbox.stripe.api import Call, Fault
@@ -158,3 +158,37 @@ def test_an_older_tag_casts_no_doubt(world):
     world.sweep(after=10 * MINUTE, times=2)
 
     assert world.status(second) == "failed"
+
+
+def test_a_cancellation_that_a_person_finished_by_hand_can_be_called_made(world):
+    billing.use_billing(world)
+    ask = billing.cancel(world.books, world.customer)
+    request = in_doubt(world, lambda: ask.by_json(world))
+    world.books.cancel_subscription(ask.body["subscription"], prorate=True)
+
+    assert say(world, request, "executed").status == "executed"
+
+
+def test_a_void_by_hand_does_not_make_a_failed_one_executed(world):
+    billing.use_billing(world)
+    ask = billing.void(world.books, world.customer)
+    request = in_doubt(world, lambda: ask.by_json(world))
+    say(world, request, "failed")
+    world.sweep(after=3 * DAY)
+
+    world.books.void_invoice(ask.body["invoice"])
+    world.sweep(after=HOUR)
+
+    assert world.status(request) == "unknown"
+
+
+def test_a_notes_failed_refund_is_no_reason_not_to_refund(world):
+    billing.use_billing(world)
+    ask = billing.note(world.books, world.customer)
+    ask.by_json(world)
+    world.books.fail_later(world.books.all("refund")[0]["id"])
+    world.deliver_events()
+
+    again = world.submit(charge=None, invoice=ask.body["invoice"], amount=5000).json
+
+    assert again["status"] == "executed", again

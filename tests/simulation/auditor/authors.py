@@ -4,12 +4,12 @@ from .table import ALTERING, PAID_OR_PAYING, amount_of, same_target
 
 
 def has_a_rival(table, name):
-    """A void names no author, and a subscription has one tag. So the gate may not know."""
+    """A void names no author, and a subscription has one tag. A person can be a rival too."""
     own = table.first[name]["movement"]
     sent = {send.request for send in table.evidence.sends} - {name}
     others = (table.first[other]["movement"] for other in sent if other in table.first)
     alike = any((m["action"], m["target"]) == (own["action"], own["target"]) for m in others)
-    return alike and own["action"] in ALTERING
+    return (alike or name in table.excused) and own["action"] in ALTERING
 
 
 def shown_among_its_like(table, page, other, at):

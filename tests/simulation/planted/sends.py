@@ -74,7 +74,7 @@ def a_refused_key_is_a_refused_payment(monkeypatch):
 
 @found("has nothing", corners.one_void, Mishap.SEND_LOST)
 def a_look_takes_any_invoice_for_written_off(monkeypatch):
-    monkeypatch.setattr(WriteOff, "shows_in", lambda *_: True)
+    monkeypatch.setattr(WriteOff, "looks_done", lambda *_: True)
 
 
 @found("moved money, and is left", corners.one_delete, *NO_WORD)

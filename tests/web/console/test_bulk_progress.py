@@ -17,6 +17,7 @@ from tests.support import billing
 from tests.support.crowd import refund_many
 from tests.support.faults import CrashError, intercept, watching
 from tests.support.visitor import Visitor
+from tests.support.workers import Woken
 from tests.support.world import OPERATOR
 from tests.web.console.lists import LIST, sent
 
@@ -32,6 +33,7 @@ def test_a_cancelled_event(world, reviewer):
     screen = reviewer.open(reviewer.open().link("/bulk"))
     assert "400 refunds, $120,000.00" in screen.text
     calls_by_second = Counter()
+    Woken(world)
 
     def tally(name, _, make_the_call):
         calls_by_second[world.gate.now()] += name == "stripe.send"

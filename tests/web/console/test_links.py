@@ -67,3 +67,19 @@ def test_a_link_stops_working_30_days_after_its_request_ends(world, expires):
     for reply in (world.open("GET", link), world.open("POST", link)):
         assert reply.status_code == 410
         assert not any(words in reply.text for words in ("Ana", "stolen", "300.00"))
+
+
+@pytest.mark.parametrize(("when", "sent"), [({}, 0), ({"cancel_at_period_end": True}, 1)])
+def test_a_link_cannot_end_a_large_plan_beyond_undoing(world, when, sent):
+    world.bind("billing")
+    plan = world.books.add_subscription(world.customer, 100_000_000, "year")["id"]
+
+    world.approve(world.submit("cancellation", subscription=plan, **when).json["id"])
+
+    assert len(world.stripe.writes) == sent
+
+
+def test_nor_approve_a_unit_of_unknown_worth(world):
+    held = world.submit("external", rail="x", payee="p", amount=100, currency="btc").json["id"]
+
+    assert "sign in first" in text_of(world.approve(held))
