@@ -16,6 +16,7 @@ NAMES = [
     "load",
     "backlog",
     "pages",
+    "migration",
 ]
 
 

@@ -24,9 +24,9 @@ from chalicelib.gate.core.records import Lane
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.inbound.stripe_events import Event, on_event
 from chalicelib.gate.journal.ledgers import ledger_of
+from chalicelib.gate.journal.seal import seal_receipts
 from chalicelib.gate.operate import admin
 from chalicelib.gate.operate.reviewers import add_reviewer
-from chalicelib.gate.operate.sealing import seal_receipts
 from chalicelib.gate.operate.summaries import summarize
 from chalicelib.gate.operate.sweep import sweep
 from chalicelib.gate.pay.callers import authenticate

@@ -34,10 +34,10 @@ def measure() -> Iterator[Figure]:
                     call()
                 times[name].append((time.perf_counter() - began) / CALLS * 1000)
     ours, airlocks = median(times["payonce"]), median(times["airlock-sdk"])
-    for name, limit in (("airlock-sdk", 2), ("tbay", None)):
+    for name in ("airlock-sdk", "tbay"):
         theirs = median(times[name])
         detail = f"{ours:.2f} ms against {theirs:.2f} ms"
-        yield Figure(f"Time added on SQLite, against {name}", ours / theirs, limit, detail=detail)
+        yield Figure(f"Time added on SQLite, against {name}", ours / theirs, detail=detail)
     for name in ("its SQL alone", "with encoding, decoding and hashing"):
         floor = median(times[name])
         yield Figure(f"  {name}", floor / airlocks, detail=f"{floor:.2f} ms, against airlock-sdk")

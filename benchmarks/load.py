@@ -10,8 +10,7 @@ from types import SimpleNamespace
 from benchmarks.model import Model
 from benchmarks.rig import Figure, refund, under_one_budget
 from chalicelib.gate.core import records
-from chalicelib.gate.core.loose_ends import LooseEnds
-from chalicelib.gate.core.ports import UnavailableError
+from chalicelib.gate.core.ports import Index, UnavailableError
 from chalicelib.gate.operate.sweep import tracks
 from chalicelib.gate.operate.worker import jobs
 
@@ -99,13 +98,12 @@ def _sweeping(per_second: int) -> Iterator[Figure]:
         model.scheduler.spawn(track)
     model.scheduler.run()
 
-    rows = (
-        row
+    lanes = Counter(
+        row.places[Index.DUE].partition
         for row in model.rows.rows.values()
-        if row.key == records.loose_ends(row.key.partition).key
+        if Index.DUE in row.places
     )
-    left = [records.decode(LooseEnds, row) for row in rows]
     name, detail = f"A minute at {per_second} requests a second", f"{model.now() - began:.0f} s"
-    unsealed = sum(len(ends.unsealed) for ends in left)
+    unsealed = lanes[records.Lane.UNSEALED]
     yield Figure(f"{name}: unsealed", unsealed, 0, "", f"one sweep of {detail}")
-    yield Figure("  events not yet published", sum(len(ends.events) for ends in left), 0, "")
+    yield Figure("  events not yet published", lanes[records.Lane.PUSHES], 0, "")

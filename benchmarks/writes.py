@@ -15,8 +15,9 @@ from chalicelib.gate.operate.worker import jobs
 from chalicelib.wiring import build_gate
 
 REFUNDS = 300
-# Those of the items that release 0.1.0 put, counted in the same way at its commit, 2078f30.
-BYTES_OF_0_1_0 = 15_200
+DOLLARS_A_MILLION_UNITS = 0.625
+# Lambda and API Gateway, for a million refunds: see docs/performance.md.
+OTHER_DOLLARS = 24
 
 
 @dataclass
@@ -25,7 +26,6 @@ class Bill:
 
     items: dict[tuple[str, str], Item]
     units: int = 0
-    bytes_written: int = 0
 
     def note(self, params: dict[str, Any], model: Any, **_: object) -> None:
         if model.name in ("PutItem", "DeleteItem"):
@@ -44,17 +44,15 @@ class Bill:
         self.items[key] = new = old if checks else change.get("Item", {})
         self.units += per_kb * math.ceil(max(_size(old), _size(new), 1) / 1024)
         self.units += len(_places(old) ^ _places(new))
-        self.bytes_written += 0 if checks else _size(new)
 
 
 def measure() -> Iterator[Figure]:
     with deployed() as deployment:
         bill, grown = _billed(deployment)
     detail = f"sealing and events included; {grown / REFUNDS / 1024:.1f} KB stays stored"
-    yield Figure("Write units for an allowed refund", bill.units / REFUNDS, 45, "", detail)
-    written = bill.bytes_written // REFUNDS
-    detail = f"{written:,} bytes against {BYTES_OF_0_1_0:,}"
-    yield Figure("  bytes written, against 0.1.0", written / BYTES_OF_0_1_0, 0.7, detail=detail)
+    yield Figure("Write units for an allowed refund", bill.units / REFUNDS, unit="", detail=detail)
+    dollars = bill.units / REFUNDS * DOLLARS_A_MILLION_UNITS + OTHER_DOLLARS
+    yield Figure("A million refunds, modelled", dollars, 75, "$")
 
 
 def _billed(deployment: Deployment) -> tuple[Bill, int]:

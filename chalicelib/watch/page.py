@@ -6,7 +6,7 @@ from datetime import datetime
 from werkzeug import Request as Http
 from werkzeug import Response
 
-from chalicelib.gate.notify.rendering import templates
+from chalicelib.gate.outbox.rendering import templates
 from chalicelib.sandbox.loopback import names_this_machine
 from chalicelib.watch.call_log import Row
 from chalicelib.watch.summary import Summary

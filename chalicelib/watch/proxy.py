@@ -22,6 +22,7 @@ from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.ports import Secrets, UnavailableError
 from chalicelib.gate.core.timing import OBSERVE_WRITE_SECONDS, Timing
 from chalicelib.gate.inbound.observe import caller_in_watch, resume_watch
+from chalicelib.gate.migrations.table import migrate
 from chalicelib.policy.library import DEFAULT, Library
 from chalicelib.policy.policy import Policy
 from chalicelib.sandbox.without_aws import gate_without_aws
@@ -118,6 +119,7 @@ class Watch:
         return relayed.reply
 
     def _resume(self, gate: Gate) -> None:
+        migrate(gate)
         for request in resume_watch(gate, self._agent):
             # An attempt that failed halfway may have got this far.
             if not self._calls.has(request.id):

@@ -8,7 +8,7 @@ from importlib.resources import files
 from werkzeug import Response
 
 from chalicelib.gate.core.urls import CONSOLE
-from chalicelib.gate.notify.rendering import templates
+from chalicelib.gate.outbox.rendering import templates
 
 
 def page(

@@ -1,6 +1,6 @@
 """A report as HTML: what the Insights page and the file that stands alone have in common."""
 
-from chalicelib.gate.notify.rendering import templates
+from chalicelib.gate.outbox.rendering import templates
 from chalicelib.report.chart import chart_of
 from chalicelib.report.report import Report
 from chalicelib.report.tables import cautions, headlines, sections

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from chalicelib.adapters.policy_files import load_policies
+from chalicelib.gate.migrations.table import migrate
 from chalicelib.gate.operate import admin
 from tests.compatibility.record import RELEASES, VERSION, read_items, read_lines, record
 from tests.compatibility.story import Webhooks
@@ -65,5 +66,6 @@ def opened(world, release, scene, items):
 
 @pytest.fixture
 def upgraded(opened):
+    migrate(opened.gate)
     admin.set_freeze(opened.gate, False, OPERATOR)
     return opened

@@ -6,7 +6,6 @@ from importlib import import_module
 from typing import get_args, get_origin
 
 from chalicelib.domain.actions.names import ACTIONS
-from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.senders import Sender
 from chalicelib.domain.requests.status import Status
@@ -25,8 +24,7 @@ def record_types():
                 found.add(value.kind)
             elif get_origin(returned) is Ref:
                 found.update(filter(inspect.isclass, get_args(returned)))
-    # Format 2's name for a ledger.
-    return {kind.__name__: kind for kind in found} | {"History": Ledger}
+    return {kind.__name__: kind for kind in found}
 
 
 def every_kind():

@@ -6,15 +6,13 @@ import shutil
 import pytest
 
 from chalicelib.adapters.policy_files import load_policies, shipped_directory
-from chalicelib.domain.requests.status import Status
 from chalicelib.domain.text import DAY, MINUTE
 from chalicelib.gate.core import records
 from chalicelib.gate.journal.seal import export
+from chalicelib.gate.migrations.table import migrate
 from chalicelib.gate.operate import admin
 from chalicelib.gate.operate.erase import Scope, erase, plan_erasure
-from chalicelib.gate.operate.reindex import reindex
-from chalicelib.gate.query.entries import is_indexed
-from chalicelib.gate.query.requests import Filter, find_request, list_stored
+from chalicelib.gate.query.requests import find_request
 from chalicelib.sandbox.browser import Page
 from chalicelib.sandbox.dev import AGENT
 from tests.compatibility.record import lines, read_lines
@@ -154,23 +152,11 @@ def test_owed_work_is_finished_and_the_log_goes_on(upgraded, release, scene, ids
     assert verifies(old, scene, tmp_path) and verifies(log, scene, tmp_path)
 
 
-def test_the_sweeper_puts_every_old_request_in_the_gate_wide_lists(upgraded, ids):
-    def lists():
-        filters = (Filter(status=status) for status in (None, *Status))
-        return [[r.id for r in list_stored(upgraded.gate, only, page=100)] for only in filters]
-
-    before = lists()
-    for _ in range(4):
-        reindex(upgraded.gate.within())
-        upgraded.clock.advance(MINUTE)
-
-    assert is_indexed(upgraded.gate) and lists() == before and set(ids.values()) <= set(before[0])
-
-
 def test_a_freeze_holds_and_then_a_list_a_click_and_a_webhook_go_on(opened, scene, ids):
     if "clicked" not in ids:
         pytest.skip("this release had no Slack, and was not recorded frozen")
     left = [scene["requests"][name]["target"] for name in ("in_a_list", "in_a_list_too", "clicked")]
+    migrate(opened.gate)
     assert opened.submit(charge=opened.new_charge(), amount=100).json["status"] != "executed"
 
     admin.set_freeze(opened.gate, False, OPERATOR)

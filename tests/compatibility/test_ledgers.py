@@ -3,10 +3,7 @@
 import pytest
 
 from chalicelib.adapters.policy_files import load_policies
-from chalicelib.domain.text import DAY, MINUTE
-from chalicelib.gate.core import records
-from chalicelib.gate.pay import refiling
-from tests.support.faults import CrashError, intercept
+from chalicelib.domain.text import DAY
 from tests.support.world import codes
 
 
@@ -43,7 +40,7 @@ def held_for(replies):
 EXPECTED = [{"DUPLICATE_REPEAT"}, {"REJECTED_BEFORE"}, {"CUSTOMER_VELOCITY"}]
 
 
-def test_the_first_request_after_the_upgrade_sees_them_with_no_sweep(later, stored):
+def test_the_first_request_after_the_upgrade_sees_them(later, stored):
     assert held_for(repeats(later, stored)) == EXPECTED
     assert later.stripe.writes == []
 
@@ -57,24 +54,7 @@ def test_an_earlier_payments_ticket_counts(later, stored):
     assert codes(again) and {"same_ticket", "same_target"} & {*earlier["grounds"]}
 
 
-def test_filing_that_is_cut_short_goes_on_and_counts_nothing_twice(later, stored, monkeypatch):
-    if later.gate.read(records.REFILING):
-        pytest.skip("this release has ledgers")
-    monkeypatch.setattr(refiling, "_AT_ONCE", 2)
-    with (
-        pytest.raises(CrashError),
-        intercept(later, "store.commit", matching="refiling", after=True),
-    ):
-        later.submit("payout", amount=500, currency="usd")
-    assert not later.gate.read(records.REFILING).done
-
+def test_each_earlier_payment_is_counted_once(later, stored):
     replies = repeats(later, stored)
 
-    assert held_for(replies) == EXPECTED
     assert later.receipts(replies[-1].json["id"])[0]["facts"]["customer.unreviewed_30d"] == 24000
-
-
-def test_the_sweeper_files_them_if_no_request_comes(upgraded):
-    upgraded.sweep(after=MINUTE)
-
-    assert upgraded.gate.read(records.REFILING).done

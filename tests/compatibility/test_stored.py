@@ -5,10 +5,12 @@ import sqlite3
 from contextlib import closing
 
 from chalicelib.adapters.policy_files import load_policy
+from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.domain.text import MINUTE
 from chalicelib.gate.core import records
+from chalicelib.gate.core.owed_work import chunks
 from chalicelib.gate.core.ports import Key
-from chalicelib.gate.operate.chores import chunks
+from chalicelib.gate.migrations.table import migrate
 from chalicelib.gate.query.past_decisions import past_decision
 from chalicelib.policy.explain import explain
 from chalicelib.watch.proxy import DATABASE, Watch
@@ -37,7 +39,9 @@ def requests_in(items):
 
 
 def decoded(world, items, kinds):
-    rows, types = world.gate.store.read([*map(key_of, items)]), record_types()
+    # Format 2's name for a ledger, and two kinds that only the migration reads.
+    earlier = {"History": Ledger, "LooseEnds": dict, "Reindexing": dict}
+    rows, types = world.gate.store.read([*map(key_of, items)]), record_types() | earlier
     pairs = zip(items, kinds, strict=True)
     return [records.decode(types[kind], rows[key_of(item)]) for item, kind in pairs]
 
@@ -58,12 +62,15 @@ def test_every_item_opens_on_dynamodb_and_every_request_reads_as_it_did(opened, 
         puts = [{"PutRequest": {"Item": item}} for item in some]
         opened.aws.client("dynamodb").batch_write_item(RequestItems={opened.name: puts})
 
-    for name, request in scene["requests"].items():
-        key = scene.get("agent_keys", {}).get(request["agent"])
-        assert within(request, opened.request(request["id"], key)), name
     # The first release did not note the kind of each row.
     if "kinds" in scene:
         assert len(decoded(opened, items, scene["kinds"])) == len(items)
+
+    migrate(opened.gate)
+
+    for name, request in scene["requests"].items():
+        key = scene.get("agent_keys", {}).get(request["agent"])
+        assert within(request, opened.request(request["id"], key)), name
     for name in ("paid", "duplicate", "denied", "payout", "call", "external"):
         assert payonce("policy", "explain", scene["requests"][name]["id"], world=opened).code == 0
 

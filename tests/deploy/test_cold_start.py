@@ -19,7 +19,7 @@ LIBRARIES = (
 )
 OUR_OWN = (
     *("cli", "report", "sandbox", "shadow", "policy.describe"),
-    *("gate.notify", "gate.operate", "gate.review", "gate.signin"),
+    *("gate.outbox", "gate.operate", "gate.review", "gate.signin"),
     *("web.console", "web.mcp", "web.native_door", "web.openapi", "web.pages"),
 )
 

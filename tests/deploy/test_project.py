@@ -51,7 +51,7 @@ def test_the_bundle_has_policies_and_templates_and_nothing_of_the_command(projec
         assert all(entry.external_attr >> 16 & 0o004 for entry in built.infolist())
 
     assert {"app.py", "chalice/app.py", "policies/default.json"} <= set(names)
-    assert "chalicelib/gate/notify/templates/request.html" in names
+    assert "chalicelib/gate/outbox/templates/request.html" in names
     left_out = tuple(f"chalicelib/{name}" for name in (".env", *bundle.LEFT_OUT))
     assert [name for name in names if name.startswith(left_out)] == []
 

@@ -12,7 +12,7 @@ from chalicelib.domain.requests.request import Request
 from chalicelib.domain.text import DAY
 from chalicelib.gate.core import records, summary_records
 from chalicelib.gate.core.summary_records import DaySummary
-from chalicelib.gate.operate.sealing import seal_receipts
+from chalicelib.gate.journal.seal import seal_receipts
 from chalicelib.gate.operate.summaries import summarize
 from chalicelib.gate.pay.callers import authenticate
 from chalicelib.gate.pay.submit import Ask, submit

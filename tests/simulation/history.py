@@ -62,7 +62,7 @@ def furnished():
     for library in (policies, policies_with(budgets=True)):
         for name in TEAMS:
             keep_policy(gate, library[name])
-    in_the_log = ("receipt/", "loose")
+    in_the_log = ("receipt/", "unsealed/")
     rows = [row for row in store.rows.values() if not row.key.sort.startswith(in_the_log)]
     return gate, rows, keys, reviewers
 

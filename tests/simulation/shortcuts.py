@@ -4,8 +4,8 @@ from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 from chalicelib.gate.core import records
-from chalicelib.gate.notify.rendering import templates
 from chalicelib.gate.operate import sweep
+from chalicelib.gate.outbox.rendering import templates
 
 # One history in so many takes no shortcut, so that a fault in what the others skip still shows.
 IN_FULL = 10
@@ -21,7 +21,7 @@ def shortcuts(seed):
             # The auditor reads neither the summaries for Insights nor the HTML half of a mail.
             stack.enter_context(patch.object(sweep, "summarize", lambda _: None))
             for name in ("request.html", "digest.html"):
-                html = templates("chalicelib.gate.notify").get_template(name)
+                html = templates("chalicelib.gate.outbox").get_template(name)
                 stack.enter_context(patch.object(html, "render", lambda _: ""))
         yield
 

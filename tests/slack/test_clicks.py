@@ -7,9 +7,9 @@ import pytest
 
 from chalicelib.domain.identity.reviewers import Role
 from chalicelib.domain.text import HOUR
-from chalicelib.gate.notify.slack_channel import failing_in_slack
 from chalicelib.gate.operate import admin
 from chalicelib.gate.operate.reviewers import add_reviewer, remove_reviewer
+from chalicelib.gate.outbox.slack_channel import failing_in_slack
 from chalicelib.gate.pay.holds import cancel
 from chalicelib.gate.review.slack_clicks import APPROVAL_KEEPS_SECONDS
 from chalicelib.sandbox.dev import REVIEWER

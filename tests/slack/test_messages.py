@@ -5,10 +5,10 @@ import re
 
 from chalicelib.domain.text import DAY
 from chalicelib.gate.core.records import Lane
-from chalicelib.gate.notify import slack_blocks
-from chalicelib.gate.notify.slack_channel import failing_in_slack
-from chalicelib.gate.notify.throttle import HANDFUL, WINDOW_SECONDS
 from chalicelib.gate.operate.erase import Scope, erase, plan_erasure
+from chalicelib.gate.outbox import slack_blocks
+from chalicelib.gate.outbox.slack_channel import failing_in_slack
+from chalicelib.gate.outbox.throttle import HANDFUL, WINDOW_SECONDS
 from chalicelib.gate.pay.holds import cancel
 from chalicelib.sandbox.slack.block_kit import BLOCKS
 from tests.deploy.folder import ROOT

@@ -4,7 +4,7 @@ from datetime import UTC, date
 
 from chalicelib.cli.report_rows import Decisions, report_json
 from chalicelib.domain.days import Period
-from chalicelib.gate.operate.sealing import seal_receipts
+from chalicelib.gate.journal.seal import seal_receipts
 from chalicelib.gate.operate.summaries import summarize
 from chalicelib.gate.query.reports import exact_report, summed_report
 

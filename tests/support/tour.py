@@ -1,8 +1,8 @@
 """Steps in a real browser, and a tour of every page and mail."""
 
 from chalicelib.domain.text import DAY, HOUR, MINUTE
+from chalicelib.gate.journal.seal import seal_receipts
 from chalicelib.gate.operate.reviewers import find_reviewer
-from chalicelib.gate.operate.sealing import seal_receipts
 from chalicelib.gate.operate.summaries import summarize
 from chalicelib.gate.signin import passkeys
 from chalicelib.sandbox.dev import REVIEWER

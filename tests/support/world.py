@@ -19,10 +19,9 @@ from chalicelib.adapters.policy_files import load_policies
 from chalicelib.domain.log.receipts import Actor, Receipt
 from chalicelib.gate.core import records
 from chalicelib.gate.core.ports import UnavailableError
-from chalicelib.gate.journal.seal import export
+from chalicelib.gate.journal.seal import export, seal_receipts
 from chalicelib.gate.operate import admin
 from chalicelib.gate.operate.reviewers import add_reviewer, find_reviewer
-from chalicelib.gate.operate.sealing import seal_receipts
 from chalicelib.gate.operate.sweep import sweep
 from chalicelib.sandbox.aws import emulated_aws
 from chalicelib.sandbox.browser import Page

@@ -19,8 +19,8 @@ from chalicelib.domain.log.blocks import Checkpoint
 from chalicelib.domain.log.signing import is_signed
 from chalicelib.domain.log.verify import Report, verify
 from chalicelib.domain.text import plural, quoted
-from chalicelib.gate.journal.seal import export
-from chalicelib.gate.operate.sealing import seal_receipts
+from chalicelib.gate.core.migrated import require_migrated
+from chalicelib.gate.journal.seal import export, seal_receipts
 from chalicelib.gate.query.overview import log_head
 
 app = group("Export the sealed log, and check it offline.")
@@ -35,7 +35,7 @@ def export_log(
     as_json: AsJson = False,
 ) -> None:
     """Seal what is new, then write the whole log."""
-    gate = connect()
+    require_migrated(gate := connect())
     seal_receipts(gate.within())
     head, receipts = log_head(gate), 0
     with replacing(output) as file:

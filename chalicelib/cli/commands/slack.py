@@ -35,7 +35,7 @@ def manifest(stage: StageLabel = None, as_json: AsJson = False) -> None:
 def test(stage: StageLabel = None, as_json: AsJson = False) -> None:
     """Post a message whose button tells each person whether they can decide."""
     from chalicelib.gate.core.slack_port import SlackError
-    from chalicelib.gate.notify.slack_messages import greeting
+    from chalicelib.gate.outbox.slack_messages import greeting
 
     site = site_of(stage)
     slack = site.gate.connected_slack()

@@ -14,7 +14,7 @@ from chalicelib.deploy.provision.table import safeguards_off
 from chalicelib.deploy.site import Site
 from chalicelib.domain.log.signing import Signer
 from chalicelib.domain.text import plural
-from chalicelib.gate.query.entries import is_reindexing
+from chalicelib.gate.core.migrated import migration
 from chalicelib.gate.query.overview import log_head
 
 _RESTORE = "Restore the secret's earlier version in Secrets Manager."
@@ -31,10 +31,11 @@ _RAISE_CONCURRENCY = (
 def table(site: Site) -> Iterator[Finding]:
     if off := safeguards_off(site.aws, site.stage.name):
         yield failed(f"{site.stage.name} lacks {' and '.join(off)}.", site.stage.setup)
-    if is_reindexing(site.gate):
-        yield warning(
-            "Earlier requests are still being indexed, so lists are slow with many agents.",
-            "Wait: the sweeper does about 250,000 an hour, and logs whatever stops it.",
+    if not (progress := migration(site.gate)).done:
+        yield failed(
+            f"Its records are being migrated, with {plural(progress.requests, 'request')} done so "
+            "far. Until that ends, agents are told to try again.",
+            f"Wait. If the count does not rise within a minute, run: {site.stage.deploy}",
         )
     yield ok(f"{site.stage.name} has point-in-time recovery and deletion protection.")
 

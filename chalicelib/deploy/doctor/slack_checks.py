@@ -6,7 +6,7 @@ from chalicelib.adapters.slack_api import SCOPES, SlackApi
 from chalicelib.deploy.doctor.findings import Finding, failed, ok, warning
 from chalicelib.deploy.site import Site
 from chalicelib.gate.core.slack_port import SlackError
-from chalicelib.gate.notify.slack_channel import failing_in_slack, slack_health
+from chalicelib.gate.outbox.slack_channel import failing_in_slack, slack_health
 from chalicelib.gate.review.slack_clicks import signing_secret_proven
 
 _DEAD_TOKEN = ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive")

@@ -39,8 +39,6 @@ class Receipt:
     link: ReceiptLink
     # Exactly what was hashed.
     content: JsonObject
-    # Only ever in format 1, where a receipt was written again once it was sealed.
-    marked_unsealed: bool | None = None
 
     @classmethod
     def issue(

@@ -3,8 +3,6 @@
 They span every agent, so what a page reads does not grow with their number.
 """
 
-from dataclasses import dataclass
-
 from chalicelib.domain.identity.agents import Agent
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.status import Status
@@ -18,22 +16,6 @@ LEFT_TO_PEOPLE = Listing("requests/asked", Index.DUE)
 # Of the agents that are not revoked: by name, and as policy/mode/name.
 ACTIVE_AGENTS = Listing("agents", Index.GATE)
 AGENTS_BY_POLICY = Listing("agents/by-policy", Index.STATUS)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Reindexing:
-    """How far the rows of earlier releases have been given these places."""
-
-    # When the sweeper of this release first ran.
-    since: int
-    # The last agent that it has finished, and the last request that it has done of the next.
-    agent: str | None = None
-    after: str | None = None
-    # Requests that it could not read, and so could not place. They are read by key.
-    unplaced: tuple[str, ...] = ()
-    walked: bool = False
-    # It has walked them all, and DynamoDB has built the index.
-    done: bool = False
 
 
 def at_rest(status: Status, *, lasting: bool = False) -> Listing:

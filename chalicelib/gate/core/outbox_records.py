@@ -63,7 +63,7 @@ class Recheck:
     """Holds to judge again, on news from Stripe."""
 
     holds: tuple[str, ...]
-    # How many more events have come, so that a worker sees if one did while it worked.
+    # Each further event adds one, so that the item changes under a worker who has claimed it.
     events: int = 0
 
 

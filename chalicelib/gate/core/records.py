@@ -4,10 +4,9 @@ A stored name never changes, so a few are older than the code's words for them.
 """
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -25,12 +24,6 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.domain.windows.usage import Usage
 from chalicelib.gate.core import catalog
 from chalicelib.gate.core.briefs import HoldBrief, SendBrief
-from chalicelib.gate.core.loose_ends import LooseEnds
-from chalicelib.gate.core.migrations import (
-    ledger_from_earlier,
-    receipt_from_earlier,
-    request_from_earlier,
-)
 from chalicelib.gate.core.outbox_records import (
     AgentEvent,
     Email,
@@ -60,25 +53,21 @@ from chalicelib.gate.core.state import (
     KeyRefusal,
     KnownPayee,
     LikeHolds,
+    Migration,
     Owner,
     PolicyPart,
-    Refiling,
     Settings,
     ToCount,
     Turn,
     TurnedAway,
+    Unsealed,
 )
+from chalicelib.gate.migrations.rows import from_earlier_format
 
 T = TypeVar("T")
 
 # The format in which each kind is written, if not 1. An older release refuses a later one.
-_FORMATS: dict[type, int] = {Request: 3, Receipt: 2, Ledger: 3}
-_MIGRATIONS: dict[type, Callable[[Row, Callable[[str], Any]], object]] = {
-    Request: request_from_earlier,
-    Receipt: receipt_from_earlier,
-    Ledger: ledger_from_earlier,
-}
-
+_FORMATS: dict[type, int] = {Request: 3, Receipt: 2, Ledger: 3, Agent: 2}
 # The longest id that Stripe makes.
 _MAX_PARTY_CHARS = 255
 
@@ -117,14 +106,11 @@ class Lane(StrEnum):
     TO_COUNT = "to-count"
     # In the order of agents, and only to find those who are owed any: see `events_due`.
     WEBHOOKS = "webhooks"
-    # Loose ends are in the first while they have a receipt to seal, and then in the second.
-    UNSEALED = "loose"
-    EVENTS = "events"
-    # Receipts of format 1: see `adopt_receipts`.
-    MARKED_UNSEALED = "unsealed"
+    UNSEALED = "to-seal"
     BATCHES = "batches"
-    # Only ever a wake: the rest of the sends that are due.
+    # These two have no rows. They wake a worker to go on with what another had no time for.
     RECOVERIES = "recoveries"
+    MIGRATION = "migration"
 
     def due_by(self, now: int | None) -> Listing:
         return Listing(self, Index.DUE, until=None if now is None else f"{now:012}~")
@@ -149,8 +135,8 @@ SLACK_HEALTH = Ref(SlackHealth, Key("gate", "slack"))
 BATCH_TURN = Ref(Turn, Key("batches", "turn"))
 RECOVERY_TURN = Ref(Turn, Key("recoveries", "turn"))
 BUDGETS_COUNTED = Ref(BudgetsCounted, Key("gate", "budgets-counted"))
-REINDEXING = Ref(catalog.Reindexing, Key("gate", "reindexing"))
-REFILING = Ref(Refiling, Key("gate", "refiling"))
+MIGRATION = Ref(Migration, Key("gate", "migration"))
+
 AGENTS = Listing("agents", limit=FULL_PAGE)
 REVIEWERS = Listing("reviewers", limit=FULL_PAGE)
 CARDS = Listing("cards", limit=FULL_PAGE)
@@ -264,8 +250,13 @@ def receipts_of(subject: str) -> Listing:
     return Listing(subject, after="receipt/", until="receipt/~")
 
 
-def loose_ends(subject: str) -> Ref[LooseEnds]:
-    return Ref(LooseEnds, Key(subject, "loose"))
+def unsealed(subject: str, sequence: int) -> Ref[Unsealed]:
+    return Ref(Unsealed, Key(subject, f"unsealed/{sequence:06}"))
+
+
+def event_name(sequence: int) -> str:
+    """In the outbox, that of the event for a request's receipt of this number."""
+    return f"{sequence:06}/updated"
 
 
 def outbox_item(subject: str, name: str) -> Ref[OutboxItem]:
@@ -326,7 +317,7 @@ def decode(kind: type[T], row: Row) -> T:
         raise UnreadableError(f"{row.key} was written by a later release of Payonce. Upgrade.")
     try:
         if row.format < _FORMATS.get(kind, 1):
-            return cast(T, _MIGRATIONS[kind](row, _codec(kind).validate_json))
+            return from_earlier_format(kind, row.format, row.body, _codec(kind).validate_json)
         return _codec(kind).validate_json(row.body)
     except (ValueError, LookupError, TypeError):
         # The cause would quote the row, and this is logged.
@@ -338,8 +329,6 @@ def urgent_lane(value: object, now: int) -> Lane | None:
     match value:
         case OutboxItem() if value.due_at <= now:
             return _LANES[type(value.content)]
-        case LooseEnds() if value.has_events_due(now):
-            return Lane.EVENTS
         case Batch() if value.due_at <= now:
             return Lane.BATCHES
     return None
@@ -367,12 +356,8 @@ def places(value: object) -> dict[Index, Key]:
             return _due(lane, value.due_at, f"{value.subject}/{value.name}")
         case Batch():
             return _due(Lane.BATCHES, value.due_at, value.id)
-        case LooseEnds() if value.unsealed or value.incomplete:
-            return _due(Lane.UNSEALED, value.since, value.subject)
-        case LooseEnds():
-            return _due(Lane.EVENTS, min(event.due_at for event in value.events), value.subject)
-        case Receipt(marked_unsealed=True, link=link):
-            return _due(Lane.MARKED_UNSEALED, value.created, f"{link.subject}/{link.sequence:06}")
+        case Unsealed(link=link):
+            return _due(Lane.UNSEALED, value.created, f"{link.subject}/{link.sequence:06}")
     return {}
 
 

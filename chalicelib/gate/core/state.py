@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from chalicelib.domain.log.receipts import ReceiptLink
+
 
 @dataclass(frozen=True, slots=True)
 class IdempotencyRecord:
@@ -32,11 +34,23 @@ class Owner:
 
 
 @dataclass(frozen=True, slots=True)
-class Refiling:
-    """How far an earlier release's requests have been filed in ledgers."""
+class Unsealed:
+    """Marks a receipt that is not yet in the signed log."""
 
-    passes: int = 0
+    link: ReceiptLink
+    created: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Migration:
+    """How far the rows of an earlier release have been rewritten."""
+
+    # The last agent that is finished, and the last request done of the next one.
+    agent: str | None = None
     after: str | None = None
+    requests: int = 0
+    # The ids of requests that could not be read. Each sweep tries them again.
+    unreadable: tuple[str, ...] = ()
     done: bool = False
 
 

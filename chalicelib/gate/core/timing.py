@@ -33,8 +33,6 @@ OBSERVE_WRITE_SECONDS = 1
 # How long a request may spend counting a new budget, so as not to be held for want of that.
 COUNT_BUDGETS_SECONDS = 4
 
-# How long one may spend on an upgrade's refiling, before its caller is told to come back.
-REFILE_SECONDS = 4
 
 # Spreads out the losers of a race without keeping any of them waiting.
 _MAX_JITTER_SECONDS = 0.1

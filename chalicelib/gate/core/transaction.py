@@ -17,6 +17,7 @@ class Transaction:
         self._values: dict[Key, object] = {}
         self._relied_on: dict[Key, None] = {}
         self._written: dict[Key, Ref[Any]] = {}
+        self._quiet: set[Key] = set()
 
     def load(self, *refs: Ref[Any] | None) -> None:
         """Fetch, in one round trip, whatever has not been fetched yet."""
@@ -36,6 +37,12 @@ class Transaction:
         self._relied_on[ref.key] = None
         return self.peek(ref)
 
+    def row(self, key: Key) -> Row | None:
+        """`get`, without decoding it."""
+        self.load(Ref(object, key))
+        self._relied_on[key] = None
+        return self._rows[key]
+
     def peek_all(self, refs: Iterable[Ref[T]]) -> list[T]:
         """Those that exist, in one round trip."""
         self.load(*(wanted := list(refs)))
@@ -54,11 +61,9 @@ class Transaction:
         self._values[ref.key] = value
         self._written[ref.key] = ref
 
-    def forget_peeks(self) -> None:
-        """Read afresh whatever the commit does not rest on."""
-        for key in self._rows.keys() - self._relied_on.keys() - self._written.keys():
-            del self._rows[key]
-            self._values.pop(key, None)
+    def wake_nobody_for(self, ref: Ref[Any]) -> None:
+        """For owed work that the caller is about to do itself."""
+        self._quiet.add(ref.key)
 
     def abandon(self) -> None:
         """Commit nothing after all."""
@@ -75,7 +80,8 @@ class Transaction:
 
     def urgent(self, now: int) -> list[Owed]:
         """What was written that should not wait for the sweeper."""
-        lanes = {key: records.urgent_lane(self._values[key], now) for key in self._written}
+        loud = (key for key in self._written if key not in self._quiet)
+        lanes = {key: records.urgent_lane(self._values[key], now) for key in loud}
         return [Owed(lane, key) for key, lane in lanes.items() if lane]
 
     def commit(self, version: str, *, after_doubt: bool = False) -> bool:

@@ -22,6 +22,7 @@ from chalicelib.domain.stripe.objects import StripeReply
 from chalicelib.domain.stripe.outcomes import Outcome, outcome_of
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.migrated import mark_if_new
 from chalicelib.gate.core.permission import is_stopped
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.records import Lane, UnreadableError
@@ -32,7 +33,6 @@ from chalicelib.gate.journal.changes import record
 from chalicelib.gate.journal.policy_texts import keep_policy
 from chalicelib.gate.pay.backfill import count_and_cover
 from chalicelib.gate.pay.callers import Caller
-from chalicelib.gate.pay.refiling import refile
 from chalicelib.gate.pay.settle import fail, lapse, settle
 from chalicelib.gate.pay.submit import Ask, admit, open_case
 from chalicelib.gate.query.overview import all_agents
@@ -65,10 +65,10 @@ def resume_watch(gate: Gate, agent: Agent) -> Iterator[Request]:
     def enrol(tx: Transaction) -> None:
         # Once it is there, its record also says which budgets have been counted.
         if tx.get(records.agent(agent.name)) is None:
+            mark_if_new(gate, tx)
             tx.put(records.agent(agent.name), agent)
 
     gate.transact(enrol)
-    refile(gate.within(math.inf))
     # These were on their way to Stripe when the last watch was killed.
     for cut_off in list(gate.each(Request, Lane.SENDS.due_by(None))):
         note_reply(gate, cut_off, None)

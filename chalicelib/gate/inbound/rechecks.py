@@ -15,11 +15,11 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.outbox_records import OutboxItem, Recheck
+from chalicelib.gate.core.owed_work import unless_unreadable
 from chalicelib.gate.core.ports import UnavailableError
-from chalicelib.gate.core.readable import unless_unreadable
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.outbox import put_in_outbox
-from chalicelib.gate.notify.attempts import claimed, put_off, swap
+from chalicelib.gate.outbox.dispatcher import Left, one_at_a_time
 from chalicelib.gate.pay.holds import revise
 from chalicelib.gate.query.requests import find_request
 from chalicelib.gate.stripe.reads import look_up
@@ -37,12 +37,13 @@ def recheck(gate: Gate, party: str, holds: Sequence[str], charge: Subject | None
         gate.with_at_least(1).transact(partial(_owe, gate, f"{_NAME}/{party}", left))
 
 
-def recheck_owed(gate: Gate, item: OutboxItem) -> None:
-    mine = claimed(gate, item)
-    due = item.due_at <= gate.now() and gate.time_left() > gate.timing.stripe_timeout_seconds
-    if due and gate.transact(lambda tx: swap(tx, item, mine)):
-        left, failed = _revise_each(gate, _content(mine).holds, {})
-        gate.with_at_least(1).transact(partial(_give_back, gate, mine, left, failed))
+def recheck_owed(gate: Gate, items: Sequence[OutboxItem]) -> None:
+    def send(gate: Gate, item: OutboxItem) -> Left | None:
+        left, failed = _revise_each(gate, _content(item).holds, {})
+        return Left(Recheck(tuple(left)), failed) if left else None
+
+    timeout = gate.timing.stripe_timeout_seconds
+    one_at_a_time(gate, send, (item for item in items if gate.time_left() > timeout))
 
 
 def _owe(gate: Gate, subject: str, holds: Sequence[str], tx: Transaction) -> None:
@@ -52,19 +53,6 @@ def _owe(gate: Gate, subject: str, holds: Sequence[str], tx: Transaction) -> Non
         tx.put(ref, replace(owed, content=both))
     else:
         put_in_outbox(tx, subject, _NAME, Recheck(tuple(holds)), now, now)
-
-
-def _give_back(
-    gate: Gate, mine: OutboxItem, left: Sequence[str], failed: bool, tx: Transaction
-) -> None:
-    ref = records.outbox_item(mine.subject, mine.name)
-    owed = tx.peek(ref)
-    if owed is None or owed.claim != mine.claim:
-        return
-    # An event that came meanwhile is news to those that were done before it, too.
-    holds = _each_once(left, () if owed == mine else _content(owed).holds)
-    rest = replace(owed, content=Recheck(holds), due_at=gate.now(), claim=None)
-    tx.put(ref, (put_off(gate, rest) if failed else rest) if holds else None)
 
 
 def _revise_each(

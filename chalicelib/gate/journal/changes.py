@@ -9,14 +9,12 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.domain.windows.usage import Usage
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.state import KnownPayee
+from chalicelib.gate.core.state import KnownPayee, Unsealed
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal import ledgers
 from chalicelib.gate.journal.budgets import keep_in_step, refile
 from chalicelib.gate.journal.erasure import erased
-from chalicelib.gate.journal.events import keep_events_true, owe_event
-from chalicelib.gate.journal.outbox import show_in_slack
-from chalicelib.gate.journal.receipts import keep_receipt
+from chalicelib.gate.journal.outbox import owe_event, show_in_slack
 from chalicelib.gate.present.api_objects import reason_object
 
 # These keep a request's status, and yet change what its agent may say of it.
@@ -40,9 +38,7 @@ def record(
     now, ref = gate.now(), records.request(request.id)
     before = tx.get(ref)
     was = before.status if before else None
-    if before:
-        tx.load(records.loose_ends(request.id), ledgers.ledger_of(request))
-    elif request.status is not Status.DENIED:
+    if not before and request.status is not Status.DENIED:
         ledgers.note_owners(tx, request.movement)
     if request.erased_at:
         # Late news from Stripe brings its whole object again.
@@ -75,8 +71,6 @@ def record(
     keep_receipt(tx, receipt)
     tx.put(ref, request)
     show_in_slack(gate, tx, request, was)
-    if before:
-        keep_events_true(tx, before, request)
     if event in (None, *_NEWS_OF_MONEY) and gate.publishes:
         owe_event(tx, request, now)
     return request
@@ -94,6 +88,17 @@ def record_change(gate: Gate, tx: Transaction, event: str, details: JsonObject, 
     subject = gate.new_id("gc")
     receipt = Receipt.issue(event, details, subject=subject, previous=None, by=by, now=gate.now())
     keep_receipt(tx, receipt)
+
+
+def keep_receipt(tx: Transaction, receipt: Receipt) -> None:
+    """It is sealed afterwards, so that no request waits on the head of the log."""
+    tx.put(records.receipt(receipt.link.subject, receipt.link.sequence), receipt)
+    mark_unsealed(tx, receipt)
+
+
+def mark_unsealed(tx: Transaction, receipt: Receipt) -> None:
+    link = receipt.link
+    tx.put(records.unsealed(link.subject, link.sequence), Unsealed(link, receipt.created))
 
 
 def recount(tx: Transaction, request: Request, now: int) -> Request:

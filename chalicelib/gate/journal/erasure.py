@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Container, Mapping
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +10,6 @@ from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.reviews import Review
 from chalicelib.domain.requests.senders import GateSender
 from chalicelib.domain.requests.verdict import FactValue
-from chalicelib.gate.core.loose_ends import OwedEvent
-from chalicelib.gate.journal.events import shown_by
 from chalicelib.gate.present.advice import next_step
 from chalicelib.policy.facts import FACTS
 
@@ -67,12 +64,6 @@ def erased_event(message: str, request: Request, gone: Container[str], now: int)
     event = json.loads(message)
     _erase_object(event["data"]["object"], request, gone, now)
     return json.dumps(event, ensure_ascii=False)
-
-
-def erased_owed_event(event: OwedEvent, request: Request, gone: Container[str]) -> OwedEvent:
-    shown = deepcopy(shown_by(event, request)) | {"erased_at": None}
-    _erase_object(shown, request, gone, event.created)
-    return replace(event, was={name: shown[name] for name in event.was})
 
 
 def _erase_object(shown: dict[str, Any], request: Request, gone: Container[str], now: int) -> None:

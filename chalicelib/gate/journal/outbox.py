@@ -1,19 +1,30 @@
-"""The transactional outbox for email and alerts: each commits with the change that it tells of."""
+"""Putting mail, alerts and events in the outbox, in the commit of the change that they tell of."""
 
+import json
 from contextlib import suppress
 from dataclasses import replace
 
+from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.text import DAY, one_line, span
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.outbox_records import AgentEvent, Content, Email, Occasion, OutboxItem
+from chalicelib.gate.core.outbox_records import (
+    AgentEvent,
+    Content,
+    Email,
+    Occasion,
+    OutboxItem,
+    event_id,
+)
 from chalicelib.gate.core.ports import Push, UnavailableError
 from chalicelib.gate.core.slack_records import Show, SlackNews
 from chalicelib.gate.core.transaction import Transaction
+from chalicelib.gate.present.api_objects import request_object
 
 ALERT = "reviewer.alert"
+UPDATED = "gate_request.updated"
 
 
 def tell_people(gate: Gate, tx: Transaction, request: Request, occasion: Occasion) -> None:
@@ -40,6 +51,39 @@ def show_in_slack(gate: Gate, tx: Transaction, request: Request, was: Status | N
             return
     new = request.status is Status.HELD and was is not Status.HELD
     owe(tx, request, "slack", SlackNews(Show.NEW_HOLD if new else Show.CHANGE), gate.now())
+
+
+def owe_event(tx: Transaction, request: Request, now: int) -> None:
+    """To SNS, and to the agent's webhook if it has one."""
+    assert request.receipt
+    sequence = request.receipt.sequence
+    owe_push(tx, push := event_push(request_object(request, now), sequence, now), sequence, now)
+    agent = tx.peek(records.agent(request.agent))
+    if agent and agent.webhook:
+        event = AgentEvent(
+            webhook=agent.webhook.id, request=request.id, sequence=sequence, body=push.message
+        )
+        queue = f"{records.EVENT_QUEUE}{agent.name}"
+        queue_event(tx, OutboxItem(subject=queue, name="", content=event, created=now, due_at=now))
+
+
+def event_push(shown: JsonObject, sequence: int, created: int) -> Push:
+    """`shown` is the request as the API gives it."""
+    request_id = str(shown["id"])
+    message = {
+        "id": event_id(request_id, sequence),
+        "type": UPDATED,
+        "created": created,
+        "sequence": sequence,
+        "data": {"object": shown},
+    }
+    filters = {name: str(shown[name]) for name in ("agent", "action", "status", "decision", "mode")}
+    attributes = {"type": UPDATED, "request": request_id, **filters}
+    return Push(UPDATED, json.dumps(message, ensure_ascii=False), attributes)
+
+
+def owe_push(tx: Transaction, event: Push, sequence: int, at: int) -> None:
+    put_in_outbox(tx, event.attributes["request"], records.event_name(sequence), event, at, at)
 
 
 def queue_event(tx: Transaction, item: OutboxItem) -> None:

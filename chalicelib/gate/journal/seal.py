@@ -1,38 +1,46 @@
 """Sealing new receipts into the one log, and reading the log out."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from heapq import merge
 from itertools import pairwise
 
 from chalicelib.domain.documents import JsonObject, digest
 from chalicelib.domain.log.blocks import Checkpoint, log_header
-from chalicelib.domain.log.receipts import Receipt
+from chalicelib.domain.log.receipts import Receipt, ReceiptLink
 from chalicelib.domain.log.signing import Signer
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
-from chalicelib.gate.core.loose_ends import LooseEnds
 from chalicelib.gate.core.outbox_records import OutboxItem
+from chalicelib.gate.core.owed_work import surviving
 from chalicelib.gate.core.ports import MAX_CHANGES, Push
-from chalicelib.gate.core.readable import peek_readable
-from chalicelib.gate.core.records import Ref, UnreadableError
+from chalicelib.gate.core.records import Lane, UnreadableError
 from chalicelib.gate.core.transaction import Transaction
 
-# The block, the head and the checkpoint's push take the rest of a transaction.
-SUBJECTS_PER_BLOCK = MAX_CHANGES - 3
-# A block is one row, and whoever reads the log takes many at a time.
-_RECEIPTS_PER_BLOCK = 300
+# Each receipt's mark is deleted. The block, the head and its checkpoint take the rest of a commit.
+_RECEIPTS_PER_BLOCK = MAX_CHANGES - 3
+# A mark that cannot be read still says, by its key, which receipt is unsealed.
+_DAMAGED = ReceiptLink("", 0, "")
 
 
-def seal(gate: Gate, found: Sequence[LooseEnds]) -> None:
-    """Seal their receipts, unless another sweeper has. Two sealers race for the head."""
-    signer = Signer(gate.secrets().signing_key)
-    more = any(ends.unsealed for ends in found)
-    while more:
-        more = gate.transact(lambda tx: _seal_block(gate, tx, signer, found))
+def seal_receipts(gate: Gate) -> None:
+    """Until none is left, or time runs out. Two sealers race for the head of the log."""
+    listing = replace(Lane.UNSEALED.due_by(None), keys_only=True, limit=_RECEIPTS_PER_BLOCK)
+    while gate.time_left() > 0:
+        page = gate.store.list(listing)
+        # Each subject's newest. Those before it are read by key, since the index may lack them.
+        marks = ((key.partition, key.sort.partition("/")[2]) for key, _ in sorted(page.entries))
+        newest = {subject: int(number) for subject, number in marks if number.isdigit()}
+        with surviving("a block"):
+            more = bool(newest)
+            while more:
+                more = gate.transact(partial(_seal_block, gate, newest))
+        if page.more is None:
+            return
+        listing = replace(listing, after=page.more)
 
 
 def export(gate: Gate, head: Checkpoint | None) -> Iterator[JsonObject]:
@@ -46,23 +54,21 @@ def export(gate: Gate, head: Checkpoint | None) -> Iterator[JsonObject]:
             yield from (receipt.as_json() for receipt in gate.begin().peek_all(refs))
 
 
-def _seal_block(gate: Gate, tx: Transaction, signer: Signer, found: Sequence[LooseEnds]) -> bool:
+def _seal_block(gate: Gate, newest: Mapping[str, int], tx: Transaction) -> bool:
     """Whether some were left for another block."""
-    refs = [records.loose_ends(ends.subject) for ends in found]
-    tx.load(records.LOG_HEAD, records.CHECKPOINT_PUSH, *refs, *_chains(found))
-    current = [ends for ends in peek_readable(tx, dict.fromkeys(refs)) if not ends.incomplete]
-    tx.load(*_chains(current))
-    chains = (_sealable(tx, ends) for ends in current)
+    numbered = [(subject, n) for subject, last in newest.items() for n in range(1, last + 1)]
+    rows = (ref(*each) for each in numbered for ref in (records.receipt, records.unsealed))
+    tx.load(records.LOG_HEAD, records.CHECKPOINT_PUSH, *rows)
+    chains = (_sealable(tx, subject, last) for subject, last in newest.items())
     waiting = [receipt.link for receipt in merge(*chains, key=lambda receipt: receipt.created)]
     if not waiting:
         return False
     links, now = waiting[:_RECEIPTS_PER_BLOCK], gate.now()
-    block = signer.seal(links, tx.get(records.LOG_HEAD), now)
+    block = Signer(gate.secrets().signing_key).seal(links, tx.get(records.LOG_HEAD), now)
     tx.put(records.LOG_HEAD, block.head)
     tx.put(records.block(block.head.block), block)
-    for subject, sealed in Counter(link.subject for link in links).items():
-        ends = tx.require(ref := records.loose_ends(subject))
-        tx.put(ref, replace(ends, unsealed=ends.unsealed[sealed:]).unless_tied)
+    for link in links:
+        tx.put(records.unsealed(link.subject, link.sequence), None)
     # Only the newest checkpoint is worth publishing, so it replaces any that is still owed.
     push = Push("log.checkpoint", json.dumps(block.head.as_json()), {"type": "log.checkpoint"})
     item = OutboxItem(subject="log", name="checkpoint", content=push, created=now, due_at=now)
@@ -70,31 +76,32 @@ def _seal_block(gate: Gate, tx: Transaction, signer: Signer, found: Sequence[Loo
     return len(waiting) > len(links)
 
 
-def _chains(found: Iterable[LooseEnds]) -> list[Ref[Receipt]]:
-    """Their unsealed receipts, each run after the receipt that it follows from."""
-    return [
-        records.receipt(ends.subject, sequence)
-        for ends in found
-        if ends.unsealed
-        for sequence in range(max(ends.unsealed[0].sequence - 1, 1), ends.unsealed[-1].sequence + 1)
-    ]
-
-
-def _sealable(tx: Transaction, ends: LooseEnds) -> list[Receipt]:
-    """None of a chain that was tampered with, since a signature would vouch for it."""
-    refs = _chains([ends])
+def _sealable(tx: Transaction, subject: str, last: int) -> list[Receipt]:
+    """Its unsealed receipts, or none if one was tampered with: a signature would vouch for it."""
+    marks = {n: _marked(tx, subject, n) for n in range(1, last + 1)}
+    first = min((n for n, link in marks.items() if link), default=None)
+    if first is None:
+        return []
     # What was edited may no longer be read, or hashed.
     with suppress(UnreadableError, ValueError, LookupError):
+        refs = [records.receipt(subject, n) for n in range(max(first - 1, 1), last + 1)]
         chain = tx.peek_all(refs)
-        if any(receipt.marked_unsealed for receipt in chain):
-            return []  # It comes first, and has yet to be adopted.
-        unsealed = chain[-len(ends.unsealed) :]
+        unsealed = [receipt for receipt in chain if marks[receipt.link.sequence]]
         if (
             len(chain) == len(refs)
-            and tuple(receipt.link for receipt in unsealed) == ends.unsealed
+            and all(marks[each.link.sequence] in (each.link, _DAMAGED) for each in unsealed)
             and all(digest(receipt.content) == receipt.link.hash for receipt in chain)
             and all(later.content["previous"] == one.link.hash for one, later in pairwise(chain))
         ):
             return unsealed
-    log.error("the receipts of %s are left unsealed: their chain has been altered", ends.subject)
+    log.error("the receipts of %s are left unsealed: their chain has been altered", subject)
     return []
+
+
+def _marked(tx: Transaction, subject: str, sequence: int) -> ReceiptLink | None:
+    try:
+        mark = tx.peek(records.unsealed(subject, sequence))
+    except UnreadableError as error:
+        log.error("%s", error)
+        return _DAMAGED
+    return mark.link if mark else None

@@ -15,14 +15,14 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.domain.text import quoted
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.migrated import mark_if_new
 from chalicelib.gate.core.outbox_records import Endpoint
+from chalicelib.gate.core.owed_work import peek_readable
 from chalicelib.gate.core.permission import check_may_act
-from chalicelib.gate.core.readable import peek_readable
 from chalicelib.gate.core.state import Freeze, Settings
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.core.urls import runs_locally
 from chalicelib.gate.journal.changes import record_change
-from chalicelib.gate.operate.reindex import skip_if_empty
 from chalicelib.gate.pay.backfill import mark
 from chalicelib.gate.pay.holds import cancel
 from chalicelib.gate.review.batches import running_batches, stop_batch
@@ -42,7 +42,7 @@ def add_agent(
     def work(tx: Transaction) -> Agent:
         existing = tx.get(records.agent(name))
         if existing is None:
-            skip_if_empty(gate, tx)
+            mark_if_new(gate, tx)
             _save(gate, tx, agent, "agent.added", by)
         elif existing.revoked:
             raise InvalidInputError(f"{name} was revoked, and its name stays with its receipts.")

@@ -13,13 +13,12 @@ from chalicelib.domain.documents import digest
 from chalicelib.domain.identity.agents import Agent
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.owed_work import chunks, owed, peek_readable, readable, surviving
 from chalicelib.gate.core.ports import MAX_CHANGES
-from chalicelib.gate.core.readable import peek_readable, readable
 from chalicelib.gate.core.records import Lane
 from chalicelib.gate.core.state import BudgetsCounted, ToCount
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.budgets import is_covered
-from chalicelib.gate.operate.chores import chunks, owed, surviving
 from chalicelib.gate.pay import backfill
 
 

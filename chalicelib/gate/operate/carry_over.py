@@ -15,15 +15,16 @@ from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.status import Status
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.migrated import require_migrated
 from chalicelib.gate.core.outbox_records import Endpoint, Occasion
-from chalicelib.gate.core.readable import readable
+from chalicelib.gate.core.owed_work import readable
 from chalicelib.gate.core.records import Ref, UnreadableError
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record, record_change
 from chalicelib.gate.journal.outbox import tell_people
 from chalicelib.gate.journal.policy_texts import copy_policy
+from chalicelib.gate.journal.seal import seal_receipts
 from chalicelib.gate.operate.erase import Plan, Scope, erase
-from chalicelib.gate.operate.sealing import seal_receipts
 from chalicelib.gate.pay.backfill import mark
 from chalicelib.gate.pay.settle import ask_people
 from chalicelib.gate.query.stories import blocks_since, unsealed_since
@@ -42,6 +43,7 @@ def carry_over(gate: Gate, old: Gate, since: int, by: Actor) -> CarriedOver:
     done = CarriedOver()
     if binding := old.read(records.BINDING):
         gate.transact(lambda tx: _put(tx, records.BINDING, binding))
+    require_migrated(old)
     seal_receipts(old)
     if unsealed_since(old) is not None:
         done.lost.append("a part of the log")

@@ -10,7 +10,7 @@ from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.outbox_records import Email, Occasion
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.outbox import put_in_outbox
-from chalicelib.gate.notify.throttle import HANDFUL
+from chalicelib.gate.outbox.throttle import HANDFUL
 from chalicelib.gate.query.overview import all_reviewers
 from chalicelib.gate.query.review_queue import open_holds
 

@@ -1,7 +1,7 @@
 """Erasing ended requests, and every copy of their text. Running it again finishes a cut-off run."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
@@ -14,18 +14,17 @@ from chalicelib.domain.stripe.objects import flatten
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.outbox_records import AgentEvent, Endpoint, OutboxItem
+from chalicelib.gate.core.owed_work import chunks
 from chalicelib.gate.core.ports import Push
 from chalicelib.gate.core.records import Lane, Ref
 from chalicelib.gate.core.transaction import Transaction
+from chalicelib.gate.journal.changes import keep_receipt
 from chalicelib.gate.journal.erasure import (
     erased,
     erased_event,
-    erased_owed_event,
     lasting_facts,
     without_quotes,
 )
-from chalicelib.gate.journal.receipts import keep_receipt, loose_ends_of
-from chalicelib.gate.operate.chores import chunks
 from chalicelib.gate.query.requests import Filter, find_request, list_stored
 
 # They commit together, with one receipt that names them all.
@@ -105,7 +104,7 @@ def erase(gate: Gate, plan: Plan, by: Actor) -> Erasure:
             _erase_quotes(gate, some, gone)
             _erase_events(gate, some, gone)
             agents |= {request.agent for request in some if request.id in gone}
-        _erase_outbox(gate, agents, gone)
+        _erase_webhook_events(gate, agents, gone)
         done.running_batches = _erase_batch_notes(gate, gone)
     return done
 
@@ -178,38 +177,36 @@ def _erase_quotes(gate: Gate, requests: Sequence[Request], gone: Collection[str]
 def _erase_events(gate: Gate, requests: Sequence[Request], gone: Collection[str]) -> None:
     """Those that have yet to be delivered still go out, since an agent may be waiting for one."""
 
-    def work(request_id: str, tx: Transaction) -> None:
-        ref = records.loose_ends(request_id)
-        if (ends := loose_ends_of(tx, request_id, gate.now())) and ends.events:
-            request = tx.require(records.request(request_id))
-            events = tuple(erased_owed_event(event, request, gone) for event in ends.events)
-            if events != ends.events:
-                tx.put(ref, replace(ends, events=events))
-
-    # By key, since a row that is moving between lanes may be listed in neither.
-    for key in gate.store.read([records.loose_ends(request.id).key for request in requests]):
-        gate.transact(partial(work, key.partition))
+    # By key, since the index may not show one that has just been put off.
+    refs = [
+        records.outbox_item(request.id, records.event_name(sequence + 1))
+        for request in requests
+        for sequence in range(request.receipt.sequence if request.receipt else 0)
+    ]
+    _erase_items(gate, gate.all_of(OutboxItem, refs), gone)
 
 
-def _erase_outbox(gate: Gate, agents: set[str], gone: Collection[str]) -> None:
-    """Events that are kept whole: those for webhooks, and any that an earlier release left."""
+def _erase_webhook_events(gate: Gate, agents: set[str], gone: Collection[str]) -> None:
+    # An agent's events quote no other agent's requests.
+    endpoints = gate.all_of(Endpoint, map(records.endpoint, sorted(agents)))
+    queues = (records.outbox_of(records.EVENT_QUEUE + each.agent) for each in endpoints)
+    for listing in queues:
+        # A failed delivery moves its event, perhaps past the reader, so one look is not enough.
+        while _erase_items(gate, gate.each(OutboxItem, listing), gone):
+            pass
+
+
+def _erase_items(gate: Gate, items: Iterable[OutboxItem], gone: Collection[str]) -> bool:
+    """Whether any had text to lose."""
 
     def work(ref: Ref[OutboxItem], tx: Transaction) -> None:
         if item := tx.get(ref):
             tx.put(ref, _without_text(gate, item, gone))
 
-    # An agent's events quote no other agent's requests.
-    endpoints = gate.all_of(Endpoint, map(records.endpoint, sorted(agents)))
-    queues = (records.outbox_of(records.EVENT_QUEUE + each.agent) for each in endpoints)
-    for listing in (Lane.PUSHES.due_by(None), *queues):
-        # A failed delivery moves its event, perhaps past the reader, so one look is not enough.
-        while refs := [
-            records.outbox_item(item.subject, item.name)
-            for item in gate.each(OutboxItem, listing)
-            if _without_text(gate, item, gone) != item
-        ]:
-            for ref in refs:
-                gate.transact(partial(work, ref))
+    changed = [item for item in items if _without_text(gate, item, gone) != item]
+    for item in changed:
+        gate.transact(partial(work, records.outbox_item(item.subject, item.name)))
+    return bool(changed)
 
 
 def _without_text(gate: Gate, item: OutboxItem, gone: Collection[str]) -> OutboxItem:

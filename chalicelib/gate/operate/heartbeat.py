@@ -4,16 +4,14 @@ from collections.abc import Callable
 from itertools import islice
 from typing import TypeVar
 
-from chalicelib.domain.log.receipts import Receipt
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.text import HOUR, MINUTE
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.loose_ends import LooseEnds
 from chalicelib.gate.core.outbox_records import OutboxItem
 from chalicelib.gate.core.ports import Listing, Row
 from chalicelib.gate.core.records import Lane
-from chalicelib.gate.core.state import Heartbeat
+from chalicelib.gate.core.state import Heartbeat, Unsealed
 from chalicelib.gate.core.transaction import Transaction
 
 T = TypeVar("T")
@@ -46,8 +44,10 @@ def record_heartbeat(gate: Gate, wake_problem: str = "", worker: str | None = No
         undelivered_mail=_count(
             gate, OutboxItem, Lane.EMAILS.due_by(now + HOUR), lambda item: item.created <= edge
         ),
-        unpublished_events=_unpublished(gate, edge),
-        unsealed_receipts=_unsealed(gate, edge),
+        unpublished_events=_count(
+            gate, OutboxItem, Lane.PUSHES.due_by(None), lambda item: item.created <= edge
+        ),
+        unsealed_receipts=_count(gate, Unsealed, Lane.UNSEALED.due_by(edge), lambda _: True),
     )
 
     def work(tx: Transaction) -> None:
@@ -57,24 +57,6 @@ def record_heartbeat(gate: Gate, wake_problem: str = "", worker: str | None = No
 
     gate.transact(work)
     return heartbeat
-
-
-def _unsealed(gate: Gate, edge: int) -> int:
-    def overdue(ends: LooseEnds) -> int:
-        return len(ends.unsealed) or bool(ends.incomplete)
-
-    marked = Lane.MARKED_UNSEALED.due_by(edge)
-    earlier = _count(gate, Receipt, marked, lambda receipt: bool(receipt.marked_unsealed))
-    return earlier + _count(gate, LooseEnds, Lane.UNSEALED.due_by(edge), overdue)
-
-
-def _unpublished(gate: Gate, edge: int) -> int:
-    def overdue(ends: LooseEnds) -> int:
-        return sum(event.created <= edge for event in ends.events)
-
-    listings = Lane.UNSEALED.due_by(edge), Lane.EVENTS.due_by(None)
-    pushes = _count(gate, OutboxItem, Lane.PUSHES.due_by(None), lambda item: item.created <= edge)
-    return pushes + sum(_count(gate, LooseEnds, listing, overdue) for listing in listings)
 
 
 def _count(gate: Gate, kind: type[T], listing: Listing, overdue: Callable[[T], int]) -> int:

@@ -14,11 +14,11 @@ from chalicelib.domain.requests.request import Request
 from chalicelib.domain.stripe.objects import StripeCall, StripeReply
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.owed_work import owed, surviving
 from chalicelib.gate.core.ports import Owed, RawCall, RawReply, Stripe
 from chalicelib.gate.core.records import Lane
 from chalicelib.gate.core.timing import RECOVERIES_BEFORE_ASKING
 from chalicelib.gate.core.transaction import Transaction
-from chalicelib.gate.operate.chores import owed, surviving
 from chalicelib.gate.pay.recover import escalate, recover
 from chalicelib.gate.stripe.pace import RECOVERY_CALLS_A_SECOND, paced_turn, while_a_wave_fits
 

@@ -34,6 +34,7 @@ from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record, record_change
 from chalicelib.gate.journal.ledgers import reopen_windows
+from chalicelib.gate.migrations.table import migrate
 from chalicelib.gate.operate.admin import set_freeze
 from chalicelib.gate.operate.carry_over import CarriedOver, carry_over
 from chalicelib.gate.pay.backfill import enrol
@@ -79,6 +80,8 @@ def catch_up(
     """
     set_freeze(gate, True, by)
     gate.transact(partial(_mark_restoring, True))
+    # The backup may be from before an upgrade.
+    migrate(gate)
     # A table that is not live yet has nothing from after the gap, whatever the operator says.
     until = given if old is None and given else gate.now()
     since = _last_known(gate, until)

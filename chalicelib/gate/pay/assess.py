@@ -24,15 +24,13 @@ from chalicelib.domain.windows.periods import CUSTOMER_SECONDS, LEDGER_SECONDS, 
 from chalicelib.domain.windows.usage import Usage
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.migrated import require_migrated
 from chalicelib.gate.core.permission import is_stopped
-from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.records import Ref
-from chalicelib.gate.core.state import KnownPayee, LikeHolds, Refiling
-from chalicelib.gate.core.timing import REFILE_SECONDS
+from chalicelib.gate.core.state import KnownPayee, LikeHolds
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.ledgers import ledger_for, owners, take_in
 from chalicelib.gate.pay.budgets import budget_facts, budget_reads
-from chalicelib.gate.pay.refiling import refile
 from chalicelib.gate.query.overview import policy_of
 from chalicelib.gate.stripe.charged import wants_charged, with_charged
 from chalicelib.gate.stripe.reads import look_up
@@ -129,10 +127,9 @@ class Case:
         movement = self.movement
         return [
             records.FREEZE,
-            records.REFILING,
+            records.MIGRATION,
             records.agent(self.agent),
             records.usage(self.agent),
-            records.loose_ends(self.id) if self.held and self.asked_stripe else None,
             ledger_for(self.action, movement),
             *(() if self.held else owners(movement)),
             *self.other_ledgers,
@@ -170,11 +167,8 @@ def subject_now(gate: Gate, request: Request) -> Subject:
 def prefetch(gate: Gate, tx: Transaction, cases: Sequence[Case]) -> None:
     """In two round trips, however many there are."""
     tx.load(*(ref for case in cases for ref in case.reads))
-    if cases and not (tx.peek(records.REFILING) or Refiling()).done:
-        if not refile(gate.within(min(gate.time_left() / 2, REFILE_SECONDS))):
-            raise UnavailableError("The gate is finishing an upgrade, which takes a few minutes.")
-        tx.forget_peeks()
-        tx.load(*(ref for case in cases for ref in case.reads))
+    if cases:
+        require_migrated(gate, tx)
     tx.load(*(ref for case in cases for ref in _budget_reads(gate, tx, case)))
 
 

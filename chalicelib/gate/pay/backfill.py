@@ -19,8 +19,8 @@ from chalicelib.domain.text import DAY, MINUTE
 from chalicelib.domain.windows.periods import LONGEST_HOLD_SECONDS
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.owed_work import peek_readable, readable, unless_unreadable
 from chalicelib.gate.core.ports import UnavailableError
-from chalicelib.gate.core.readable import peek_readable, readable, unless_unreadable
 from chalicelib.gate.core.state import ToCount
 from chalicelib.gate.core.timing import COUNT_BUDGETS_SECONDS
 from chalicelib.gate.core.transaction import Transaction

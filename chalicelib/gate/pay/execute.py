@@ -87,7 +87,6 @@ def _send(gate: Gate, request: Request, lease: str) -> _Attempt:
             records.FREEZE,
             records.agent(request.agent),
             records.request(request.id),
-            records.loose_ends(request.id),
             ledger_of(request),
         )
         if stopped := held_up_by(gate, tx, request):

@@ -9,8 +9,8 @@ from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.status import Status
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.owed_work import unless_unreadable
 from chalicelib.gate.core.ports import UnavailableError
-from chalicelib.gate.core.readable import unless_unreadable
 from chalicelib.gate.core.timing import POLL_SECONDS
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal import ledgers

@@ -7,8 +7,8 @@ from itertools import islice
 from chalicelib.domain.identity.agents import Agent, Mode
 from chalicelib.gate.core import catalog, records
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.query.entries import entries, is_indexed
-from chalicelib.gate.query.overview import active_agents
+from chalicelib.gate.core.migrated import require_migrated
+from chalicelib.gate.query.entries import entries
 
 # What one round trip brings of their keys.
 MOST_COUNTED = 5000
@@ -26,9 +26,7 @@ class Governed:
 
 def agents_from(gate: Gate, prefix: str, after: str, count: int) -> list[Agent]:
     """By name, those that are not revoked."""
-    if not is_indexed(gate):
-        named = (agent for agent in active_agents(gate) if agent.name.startswith(prefix))
-        return [agent for agent in named if agent.name > after][:count]
+    require_migrated(gate)
     # A listing begins beyond `after`, and the prefix may be a whole name.
     before = prefix and f"{prefix[:-1]}{chr(ord(prefix[-1]) - 1)}~"
     listing = replace(
@@ -39,8 +37,7 @@ def agents_from(gate: Gate, prefix: str, after: str, count: int) -> list[Agent]:
 
 def policies_in_use(gate: Gate) -> list[str]:
     """In order. It takes a round trip for each at most, however many agents are under it."""
-    if not is_indexed(gate):
-        return sorted({agent.policy for agent in active_agents(gate)})
+    require_migrated(gate)
     names: set[str] = set()
     listing = replace(catalog.AGENTS_BY_POLICY, keys_only=True, limit=1000)
     while True:
@@ -68,10 +65,7 @@ def stopped_among(gate: Gate, names: Iterable[str]) -> set[str]:
 
 def _under(gate: Gate, policy: str) -> Iterator[tuple[str, str]]:
     """Names and modes. Those in observe mode come first, so that none is cut off."""
-    if not is_indexed(gate):
-        agents = sorted(active_agents(gate), key=lambda agent: agent.mode, reverse=True)
-        yield from ((agent.name, agent.mode) for agent in agents if agent.policy == policy)
-        return
+    require_migrated(gate)
     listing = replace(
         catalog.AGENTS_BY_POLICY, after=f"{policy}/~", until=f"{policy}/", descending=True
     )

@@ -12,7 +12,7 @@ from chalicelib.gate.core import catalog
 from chalicelib.gate.core.briefs import PROMPT_SECONDS, LastingBrief
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS
-from chalicelib.gate.query.entries import brief_in, entries, is_indexed, unplaced_ids
+from chalicelib.gate.query.entries import brief_in, entries
 from chalicelib.gate.query.open_requests import send_briefs
 from chalicelib.gate.query.requests import Filter, list_stored, requests_named
 
@@ -34,16 +34,12 @@ def during(gate: Gate, period: range) -> During:
     start, until = period.start - CLOCK_SLACK_SECONDS, period.stop + CLOCK_SLACK_SECONDS
     first = _id_at(period.start - LOOK_BACK_SECONDS)
     found = [r for s in Status if s.in_flight for r in _listed(gate, Filter(status=s), None, until)]
-    earlier: list[LastingBrief] = []
-    if is_indexed(gate):
-        prompt = _id_at(start - PROMPT_SECONDS)
-        # Sends before those at rest, since that is the way that a request moves.
-        ids = [each.id for each in send_briefs(gate) if each.id > first]
-        earlier = [*_lasting(gate, first, prompt)]
-        ids += [*(each.id for each in earlier if each.last_at >= start), *unplaced_ids(gate)]
-        found += requests_named(gate, ids)
-        first = prompt
-    found += _listed(gate, Filter(), first, until)
+    prompt = _id_at(start - PROMPT_SECONDS)
+    # Sends before those at rest, since that is the way that a request moves.
+    ids = [each.id for each in send_briefs(gate) if each.id > first]
+    earlier = [*_lasting(gate, first, prompt)]
+    found += requests_named(gate, [*ids, *(each.id for each in earlier if each.last_at >= start)])
+    found += _listed(gate, Filter(), prompt, until)
     requests = {r.id: r for r in found if r.went_ahead and r.created < until}.values()
     return During(
         sorted(requests, key=lambda request: request.id),

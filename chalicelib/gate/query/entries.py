@@ -10,22 +10,6 @@ from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.ports import FULL_PAGE, Entry, Listing
 
 
-def is_indexed(gate: Gate) -> bool:
-    """Whether the gate-wide listings are whole. After an upgrade, they are not for a while."""
-    progress = gate.read(records.REINDEXING)
-    return bool(progress and progress.done)
-
-
-def is_reindexing(gate: Gate) -> bool:
-    progress = gate.read(records.REINDEXING)
-    return bool(progress and not progress.done)
-
-
-def unplaced_ids(gate: Gate) -> tuple[str, ...]:
-    progress = gate.read(records.REINDEXING)
-    return progress.unplaced if progress else ()
-
-
 def entries(gate: Gate, listing: Listing, page: int = FULL_PAGE) -> Iterator[Entry]:
     listing = replace(listing, keys_only=True, limit=page)
     while True:

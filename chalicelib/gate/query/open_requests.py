@@ -28,7 +28,7 @@ def holds_due_first(gate: Gate, most: int) -> tuple[list[HoldBrief], bool]:
 
 
 def send_briefs(gate: Gate) -> list[SendBrief]:
-    """Oldest first. It is whole only if the gate `is_indexed`."""
+    """Oldest first."""
     lanes = Lane.SENDS.due_by(None), catalog.LEFT_TO_PEOPLE
     return _briefs(gate, SendBrief, chain.from_iterable(entries(gate, each) for each in lanes))
 

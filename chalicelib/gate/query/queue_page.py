@@ -6,9 +6,9 @@ from itertools import groupby
 
 from chalicelib.gate.core.briefs import HoldBrief
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.query.entries import is_indexed
+from chalicelib.gate.core.migrated import require_migrated
 from chalicelib.gate.query.open_requests import holds_due_first, send_briefs
-from chalicelib.gate.query.review_queue import families, open_holds, unsettled
+from chalicelib.gate.query.review_queue import families, open_holds
 
 # About 4 MB of keys, which a page can read and sum in its time.
 MOST_SUMMED = 20_000
@@ -63,6 +63,5 @@ def page_of(holds: Sequence[HoldBrief], after: str) -> QueuePage:
 
 def without_outcome(gate: Gate) -> list[str]:
     """The ids of the requests that people may have to settle, oldest first."""
-    if is_indexed(gate):
-        return [brief.id for brief in send_briefs(gate) if brief.awaits_people]
-    return sorted(request.id for request in unsettled(gate))
+    require_migrated(gate)
+    return [brief.id for brief in send_briefs(gate) if brief.awaits_people]

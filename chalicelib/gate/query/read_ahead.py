@@ -12,7 +12,7 @@ from chalicelib.gate.core.remembered import RememberingStore
 
 
 def for_a_page(gate: Gate) -> Gate:
-    return _remembering(gate, [records.SETTINGS, records.FREEZE, records.REINDEXING])
+    return _remembering(gate, [records.SETTINGS, records.FREEZE, records.MIGRATION])
 
 
 def for_reviewers(gate: Gate, reviewers: Iterable[Reviewer]) -> Gate:

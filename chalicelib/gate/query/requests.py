@@ -13,12 +13,10 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.domain.text import quoted
 from chalicelib.gate.core import catalog, records
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.loose_ends import LooseEnds
+from chalicelib.gate.core.migrated import migration, require_migrated
 from chalicelib.gate.core.ports import Listing
-from chalicelib.gate.core.readable import unless_unreadable
-from chalicelib.gate.query.entries import beyond, ids_in, in_pages, is_indexed, unplaced_ids
+from chalicelib.gate.query.entries import beyond, ids_in, in_pages
 from chalicelib.gate.query.open_requests import hold_briefs, send_briefs
-from chalicelib.gate.query.overview import all_agents
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,13 +49,10 @@ def read_receipts(gate: Gate, request_id: str) -> list[Receipt]:
     return list(gate.each(Receipt, records.receipts_of(request_id)))
 
 
-def sealed_among(gate: Gate, request_id: str, receipts: Iterable[Receipt]) -> set[ReceiptLink]:
-    """It is empty if the request's loose ends are damaged, since then nobody can tell."""
-    with unless_unreadable():
-        ends = gate.read(records.loose_ends(request_id)) or LooseEnds(subject=request_id, since=0)
-        if not ends.incomplete:
-            return {r.link for r in receipts if not r.marked_unsealed} - {*ends.unsealed}
-    return set()
+def sealed_among(gate: Gate, receipts: Iterable[Receipt]) -> set[ReceiptLink]:
+    marks = {records.unsealed(r.link.subject, r.link.sequence).key: r.link for r in receipts}
+    unsealed = gate.store.read([*marks]) if migration(gate).done else marks
+    return {link for key, link in marks.items() if key not in unsealed}
 
 
 def list_stored(
@@ -88,14 +83,14 @@ def _sources(gate: Gate, only: Filter) -> tuple[list[Listing], list[str]]:
         return [records.requests_for(only.customer)], []
     if status is Status.HELD and not only.agent:
         return [], [brief.id for brief in hold_briefs(gate)]
-    if only.agent or not is_indexed(gate):
-        names = [only.agent] if only.agent else [agent.name for agent in all_agents(gate)]
+    if only.agent:
         executing = _sends(gate, status) if status is Status.EXECUTING else []
-        return [records.requests_of(name, status) for name in names], executing
+        return [records.requests_of(only.agent, status)], executing
+    unreadable = require_migrated(gate).unreadable
     if status is None:
-        return [catalog.REQUESTS], [*unplaced_ids(gate)]
+        return [catalog.REQUESTS], [*unreadable]
     at_rest = [catalog.at_rest(status), catalog.at_rest(status, lasting=True)]
-    return at_rest, [*_sends(gate, status), *unplaced_ids(gate)]
+    return at_rest, [*_sends(gate, status), *unreadable]
 
 
 def _sends(gate: Gate, status: Status) -> list[str]:

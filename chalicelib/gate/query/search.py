@@ -16,14 +16,15 @@ from chalicelib.domain.stripe.objects import StripeObject
 from chalicelib.gate.core import catalog, records
 from chalicelib.gate.core.briefs import search_form, search_mark
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.migrated import require_migrated
 from chalicelib.gate.journal.ledgers import ledgers_about
-from chalicelib.gate.query.entries import beyond, brief_in, entries, ids_in, in_pages, is_indexed
-from chalicelib.gate.query.requests import Filter, list_stored, requests_named
+from chalicelib.gate.query.entries import beyond, brief_in, entries, ids_in, in_pages
+from chalicelib.gate.query.requests import requests_named
 from chalicelib.gate.stripe.reads import Reader
 
 # Metadata has no index, but a request's entry has a mark of each value. One page reads so many.
 _KEYS_SEARCHED = 10_000
-# Where there are no marks to go by, it reads so many requests.
+# A search among one customer's requests reads so many.
 _ROWS_SEARCHED = 400
 # Stripe lets any number of customers share an address.
 _MAX_CUSTOMERS = 20
@@ -50,17 +51,13 @@ def search(gate: Gate, wanted: str, limit: int, after: str | None = None) -> Fou
 
 
 def _by_metadata(gate: Gate, wanted: str, limit: int, after: str | None) -> Found:
-    if is_indexed(gate):
-        most, mark = _KEYS_SEARCHED, search_mark(wanted)
-        listing = beyond(catalog.REQUESTS, after, oldest_first=False)
-        listed = list(islice(entries(gate, listing, most + 1), most + 1))
-        ids = [entry.key.partition for entry in listed]
-        marked = (e.key.partition for e in listed[:most] if mark in brief_in(e).split("/"))
-        candidates = in_pages(gate, marked, limit)
-    else:
-        most = _ROWS_SEARCHED
-        newest = list(islice(list_stored(gate, Filter(), after=after, page=100), most + 1))
-        ids, candidates = [request.id for request in newest], iter(newest[:most])
+    require_migrated(gate)
+    most, mark = _KEYS_SEARCHED, search_mark(wanted)
+    listing = beyond(catalog.REQUESTS, after, oldest_first=False)
+    listed = list(islice(entries(gate, listing, most + 1), most + 1))
+    ids = [entry.key.partition for entry in listed]
+    marked = (e.key.partition for e in listed[:most] if mark in brief_in(e).split("/"))
+    candidates = in_pages(gate, marked, limit)
     form = search_form(wanted)
     having = (r for r in candidates if form in map(search_form, r.action.metadata.values()))
     return Found(list(islice(having, limit)), ids[most - 1] if ids[most:] else None, most)

@@ -11,8 +11,9 @@ from chalicelib.domain.log.blocks import Block
 from chalicelib.domain.log.receipts import Receipt, ReceiptLink
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
-from chalicelib.gate.core.loose_ends import LooseEnds
+from chalicelib.gate.core.migrated import require_migrated
 from chalicelib.gate.core.records import DamagedError, Lane, Ref
+from chalicelib.gate.core.state import Unsealed
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.policy_texts import kept_policy
 from chalicelib.gate.query.overview import log_head
@@ -31,14 +32,14 @@ def stories_since(gate: Gate, since: int) -> Iterator[Story | Unreadable | None]
     """Each step that was sealed since then, or has yet to be."""
     # Listed before the head is read, so that one which is sealed meanwhile is still met.
     listed = list(_unsealed(gate))
-    unsealed = dict.fromkeys(link for ends in listed if ends for link in ends.unsealed)
+    unsealed = dict.fromkeys(mark.link for mark in listed if mark)
     for blocks in blocks_since(gate, since):
         yield from (Unreadable() for block in blocks if block is None)
         links = [link for block in blocks if block for link in block.receipts]
         for link in links:
             unsealed.pop(link, None)
         yield from stories_at(gate, links)
-    yield from (Unreadable() for ends in listed if ends is None or ends.incomplete)
+    yield from (Unreadable() for mark in listed if mark is None)
     yield from sorted(
         stories_at(gate, [*unsealed]),
         key=lambda story: story.last.created if isinstance(story, Story) else 0,
@@ -59,22 +60,17 @@ def blocks_since(gate: Gate, since: int) -> Iterator[list[Block | None]]:
 
 def unsealed_since(gate: Gate) -> int | None:
     """When the oldest receipt that is not yet in the log was made."""
-    return next((ends.since for ends in _unsealed(gate, page=1) if ends and ends.unsealed), None)
+    return next((mark.created for mark in _unsealed(gate, page=1) if mark), None)
 
 
-def _unsealed(gate: Gate, page: int = 100) -> Iterator[LooseEnds | None]:
+def _unsealed(gate: Gate, page: int = 100) -> Iterator[Unsealed | None]:
     """Oldest first. None is one that is damaged."""
-    for lane in (Lane.MARKED_UNSEALED, Lane.UNSEALED):
-        for row in gate.rows(replace(lane.due_by(None), limit=page)):
-            try:
-                if lane is Lane.UNSEALED:
-                    yield records.decode(LooseEnds, row)
-                elif (old := records.decode(Receipt, row)).marked_unsealed:
-                    yield LooseEnds(
-                        subject=old.link.subject, since=old.created, unsealed=(old.link,)
-                    )
-            except DamagedError:
-                yield None
+    require_migrated(gate)
+    for row in gate.rows(replace(Lane.UNSEALED.due_by(None), limit=page)):
+        try:
+            yield records.decode(Unsealed, row)
+        except DamagedError:
+            yield None
 
 
 def read_blocks(gate: Gate, first: int, last: int) -> list[Block | None]:

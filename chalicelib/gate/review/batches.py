@@ -17,9 +17,9 @@ from chalicelib.domain.requests.request import check_note
 from chalicelib.domain.text import DAY, HOUR
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.owed_work import readable
 from chalicelib.gate.core.permission import check_may_act
 from chalicelib.gate.core.ports import NoWorkers, Owed
-from chalicelib.gate.core.readable import readable
 from chalicelib.gate.core.records import Lane
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.review.decide import DecisionForm

@@ -13,18 +13,17 @@ from chalicelib.domain.text import MINUTE, plural
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.outbox_records import OutboxItem
-from chalicelib.gate.core.readable import unless_unreadable
 from chalicelib.gate.core.slack_port import Message, Slack, SlackError
 from chalicelib.gate.core.slack_records import SlackClick, SlackHealth
 from chalicelib.gate.core.transaction import Transaction
-from chalicelib.gate.notify.attempts import attempt, swap
-from chalicelib.gate.notify.slack_channel import (
+from chalicelib.gate.outbox.dispatcher import Left, delete_early, one_at_a_time
+from chalicelib.gate.outbox.slack_channel import (
     KEEP_TRYING_SECONDS,
     note_failure,
     refresh,
     slack_health,
 )
-from chalicelib.gate.notify.slack_messages import (
+from chalicelib.gate.outbox.slack_messages import (
     approvers,
     console_link,
     digest_of,
@@ -56,9 +55,10 @@ _SETBACKS = {
 
 
 def act_on_clicks(gate: Gate, items: Sequence[OutboxItem]) -> None:
-    for item in sorted(items, key=lambda item: item.created):
-        with unless_unreadable():
-            attempt(gate, [item], lambda mine: [_act(gate, mine[0])])
+    def send(gate: Gate, item: OutboxItem) -> Left | None:
+        return None if _act(gate, item) else Left(item.content)
+
+    one_at_a_time(gate, send, sorted(items, key=lambda item: item.created))
 
 
 def signing_secret_proven(gate: Gate) -> bool:
@@ -85,7 +85,7 @@ def _act(gate: Gate, item: OutboxItem) -> bool:
 
     gate = gate.with_at_least(1)
     # First, or a click that was said to have decided nothing might be tried again, and pay.
-    if not gate.transact(lambda tx: swap(tx, item, None)):
+    if not delete_early(gate, item):
         return False
     calls = [partial(slack.whisper, click.place.channel, click.user, answer)] if answer else []
     # It may be a second copy, posted because Slack's reply to the first was lost.

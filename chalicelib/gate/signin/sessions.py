@@ -12,7 +12,7 @@ from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.core.urls import console_url
-from chalicelib.gate.notify.deliver import mail_settings
+from chalicelib.gate.outbox.mail import mail_settings
 
 LINK_SECONDS = 15 * MINUTE
 SESSION_SECONDS = 12 * HOUR

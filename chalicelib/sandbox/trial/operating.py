@@ -12,6 +12,7 @@ from chalicelib.domain.stripe.keys import KEY_VARIABLE
 from chalicelib.domain.text import quoted
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.ports import Secrets
+from chalicelib.gate.migrations.table import migrate
 from chalicelib.policy.library import Library
 from chalicelib.sandbox.events import Events
 from chalicelib.sandbox.loopback import HOST, check_safe_for_a_key
@@ -41,5 +42,6 @@ def trial_gate(place: str, *, policies: bool) -> Gate:
     stripe = SandboxStripe(check_safe_for_a_key(state.stripe_url), with_the_key)
     library = load_policies(state.policies) if policies else Library({})
     gate = gate_without_aws(SqliteStore(folder.database), stripe, state.secrets, library)
+    migrate(gate)
     mailbox = Mailbox(folder.mail, f"http://{HOST}:{state.port}")
     return replace(gate, mailer=mailbox, topic=Events(None))

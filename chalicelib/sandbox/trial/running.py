@@ -6,6 +6,7 @@ from pathlib import Path
 
 from chalicelib.adapters.sqlite import SqliteStore
 from chalicelib.gate.core.timing import Timing
+from chalicelib.gate.migrations.table import migrate
 from chalicelib.gate.operate import admin
 from chalicelib.gate.query.overview import all_agents, current_settings
 from chalicelib.sandbox.events import Events
@@ -56,6 +57,7 @@ class Trial(LocalGate):
         gate = gate_without_aws(store, stripe, lambda: secrets, self._edits.library)
         mailbox = Mailbox(self.folder.mail, self.url)
         self.gate = replace(gate, mailer=mailbox, timing=self._options.timing)
+        migrate(self.gate)
         self._furnish()
         self._serve(for_this_machine(self._app), mailbox.sent, Events(None))
 

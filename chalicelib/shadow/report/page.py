@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 
 from chalicelib.domain.money import Money
-from chalicelib.gate.notify.rendering import templates
+from chalicelib.gate.outbox.rendering import templates
 from chalicelib.policy.policy import Policy
 from chalicelib.shadow.report.chart import holds_chart
 from chalicelib.shadow.report.findings import Comparison, Findings, noun_of

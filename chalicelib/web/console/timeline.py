@@ -34,7 +34,7 @@ class Step:
 
 def timeline(gate: Gate, request_id: str) -> list[Step]:
     receipts = read_receipts(gate, request_id)
-    sealed = sealed_among(gate, request_id, receipts)
+    sealed = sealed_among(gate, receipts)
     return [Step(_what(each), _who(each), each, each.link in sealed) for each in receipts]
 
 

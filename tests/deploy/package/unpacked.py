@@ -16,7 +16,6 @@ from moto.core import DEFAULT_ACCOUNT_ID
 from moto.ses.models import ses_backends
 
 from chalicelib.gate.core import records
-from chalicelib.gate.core.loose_ends import LooseEnds
 from chalicelib.gate.core.records import HEARTBEAT, Lane
 from chalicelib.sandbox.aws import REGION
 from chalicelib.sandbox.browser import Page
@@ -80,8 +79,7 @@ def newest_link():
 
 
 def _owing(world):
-    listed = world.gate.each(LooseEnds, Lane.UNSEALED.due_by(None))
-    return [ends.subject for ends in listed if ends.events]
+    return [row.key for row in world.gate.rows(Lane.PUSHES.due_by(None))]
 
 
 def tell_the_story(packaged, world):
@@ -94,7 +92,7 @@ def tell_the_story(packaged, world):
         running(packaged, "Worker", world) as work,
     ):
         assert api(refund)["statusCode"] == 200
-        owed = [(Lane.EVENTS, records.loose_ends(name).key) for name in _owing(world)]
+        owed = [(Lane.PUSHES, key) for key in _owing(world)]
         work({"owed": owed, "hops": 1})
         assert owed and not _owing(world)
         held = json.loads(api(refund)["body"])["error"]["gate_request"]

@@ -11,12 +11,13 @@ from chalicelib.domain.log.receipts import Receipt
 from chalicelib.domain.log.verify import verify
 from chalicelib.gate.core import records
 from chalicelib.gate.journal.policy_texts import kept_policy_text
-from chalicelib.gate.journal.seal import export, seal
+from chalicelib.gate.journal.seal import export
 from chalicelib.gate.operate import admin
 from chalicelib.gate.operate.reviewers import remove_reviewer
 from chalicelib.policy.decide import decide
 from chalicelib.policy.library import Library
 from chalicelib.sandbox.dev import AGENT, REVIEWER
+from tests.support.faults import watching
 from tests.support.world import OPERATOR
 
 
@@ -108,23 +109,24 @@ def test_sealing_writes_no_receipt_again_and_leaves_nothing_behind(world):
 
     world.sweep()
 
-    assert world.gate.store.read([*keys, records.loose_ends(request).key]) == written
+    marks = [records.unsealed(request, number).key for number in (1, 2)]
+    assert world.gate.store.read([*keys, *marks]) == written
     assert [r["status"] for r in sealed_receipts(world)[-2:]] == ["executing", "executed"]
 
 
-def test_a_receipt_waits_for_one_before_it_that_an_earlier_release_left_unsealed(world):
+def test_a_receipt_is_not_sealed_ahead_of_one_that_the_index_has_yet_to_show(world):
     request = world.submit().json["id"]
-    first, ref = records.receipt(request, 1), records.loose_ends(request)
+    first = records.unsealed(request, 1).key
 
-    def as_format_1(tx):
-        tx.put(first, replace(tx.get(first), marked_unsealed=True))
-        tx.put(ref, replace(tx.get(ref), unsealed=tx.get(ref).unsealed[1:]))
+    def lagging(name, _, make_the_call):
+        found = make_the_call()
+        if name == "store.list":
+            return replace(found, entries=[each for each in found.entries if each.key != first])
+        return found
 
-    world.gate.transact(as_format_1)
-    seal(world.gate, [world.gate.read(ref)])
-    assert world.gate.read(records.LOG_HEAD) is None
+    with watching(world, lagging):
+        world.sweep()
 
-    world.sweep(times=2)
     theirs = [r["status"] for r in sealed_receipts(world) if r.get("request") == request]
     assert theirs == ["executing", "executed"]
 

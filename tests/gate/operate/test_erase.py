@@ -9,9 +9,9 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.domain.text import DAY, HOUR, MINUTE
 from chalicelib.gate.core import records
 from chalicelib.gate.core.ports import Page, UnavailableError
-from chalicelib.gate.notify.webhooks import post_events
 from chalicelib.gate.operate import admin
 from chalicelib.gate.operate.erase import Scope, erase, plan_erasure
+from chalicelib.gate.outbox.webhooks import post_events
 from chalicelib.gate.pay.resolve import resolve
 from chalicelib.gate.query.past_decisions import past_decision
 from chalicelib.gate.query.reconcile import reconcile
@@ -119,7 +119,7 @@ def test_copies_go_from_other_requests_lists_and_undelivered_events(world):
 
     assert done.erased == [approved, rejected] and [r.id for r in done.left] == [waiting]
     untouched = {"PLANTED-stranger", "PLANTED-waiting"}
-    assert planted(world) == {"request": untouched}
+    assert planted(world) == {"request": untouched, "notice": untouched}
     assert stored(world, stranger).erased_at is None
     world.topic.down = False
     world.sweep(after=HOUR)
@@ -136,7 +136,7 @@ def overtaken_event(world, amount=500):
     paid = world.submit(amount=amount, **WORDS).json
     world.books.fail_later(paid["result"]["id"])
     world.deliver_events()
-    assert "PLANTED-ticket" in planted(world)["loose"]
+    assert "PLANTED-ticket" in planted(world)["notice"]
 
 
 def test_an_owed_event_loses_the_text_that_only_it_still_had(world):
@@ -161,7 +161,7 @@ def test_an_owed_event_is_found_while_the_index_lags_and_no_idle_agent_is_listed
         if name != "store.list":
             return make_the_call()
         listed.append(partition := arguments[0].partition)
-        moving = partition in (records.Lane.UNSEALED, records.Lane.EVENTS)
+        moving = partition == records.Lane.PUSHES
         return Page([], None) if moving else make_the_call()
 
     with watching(world, lagging):

@@ -97,6 +97,6 @@ def test_whichever_row_cannot_be_read_another_agents_work_is_done(world, posted)
         assert any(waiting in mail.subject for mail in world.mail), key
         assert any(waiting == push.attributes.get("request") for push in world.topic.pushes), key
         assert "https://sound.example" in posted, key
-        assert not (ends := world.gate.read(records.loose_ends(waiting))) or not ends.unsealed, key
+        assert not world.gate.read(records.unsealed(waiting, 1)), key
         assert world.gate.read(records.budget_coverage(window.id)), key
         assert world.gate.read(records.request(ending[0])).budgets, key

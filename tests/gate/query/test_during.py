@@ -1,7 +1,6 @@
 """Reconciling a day reads that day, and finds all that reading the two months before it would."""
 
 from chalicelib.domain.text import DAY, HOUR
-from chalicelib.gate.query import during
 from chalicelib.gate.query.reconcile import reconcile
 from chalicelib.sandbox.dev import AGENT
 from chalicelib.sandbox.stripe.api import Fault
@@ -71,5 +70,3 @@ def test_each_day_has_what_began_before_it_or_ended_after(world, monkeypatch):
         ["failed_later", "mismatch", "mismatch", "unknown"],
         ["unknown"],
     ]
-    monkeypatch.setattr(during, "is_indexed", lambda _: False)
-    assert days == [day(world, number) for number in range(5)]

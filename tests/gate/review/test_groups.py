@@ -7,8 +7,8 @@ from chalicelib.domain.requests.reviews import Choice
 from chalicelib.domain.text import HOUR, MINUTE
 from chalicelib.gate.core import records
 from chalicelib.gate.core.records import Lane
-from chalicelib.gate.notify.throttle import HANDFUL
 from chalicelib.gate.operate.reviewers import Change, find_reviewer, set_reviewer
+from chalicelib.gate.outbox.throttle import HANDFUL
 from chalicelib.gate.query.shortfalls import empty_groups, shortfalls
 from chalicelib.gate.review.decide import DecisionForm, Result, review
 from chalicelib.sandbox.dev import REVIEWER

@@ -60,8 +60,10 @@ def a_webhook_owes_nothing_for_the_rest(monkeypatch):
 
 @found("never judged again", news)
 def an_event_during_a_recheck_is_lost(monkeypatch):
-    def dropping(_gate, mine, _left, _failed, tx):
-        tx.get(ref := records.outbox_item(mine.subject, mine.name))
-        tx.put(ref, None)
+    owe = rechecks._owe
 
-    monkeypatch.setattr(rechecks, "_give_back", dropping)
+    def unless_claimed(gate, subject, holds, tx):
+        owed = tx.peek(records.outbox_item(subject, "recheck"))
+        return (owed and owed.claim) or owe(gate, subject, holds, tx)
+
+    monkeypatch.setattr(rechecks, "_owe", unless_claimed)

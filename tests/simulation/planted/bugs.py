@@ -27,7 +27,7 @@ def found(finding, story, *faults):
     return listing
 
 
-def unconditional(monkeypatch, *prefixes, sort=None):
+def unconditional(monkeypatch, *prefixes, sort=()):
     """A commit goes ahead over these rows, whatever has become of them since they were read."""
     land = Outside._land
 
@@ -37,7 +37,7 @@ def unconditional(monkeypatch, *prefixes, sort=None):
             outside,
             [
                 replace(change, expected_version=getattr(rows.get(change.key), "version", None))
-                if change.key.partition.startswith(prefixes) or change.key.sort == sort
+                if change.key.partition.startswith(prefixes) or change.key.sort.startswith(sort)
                 else change
                 for change in changes
             ],

@@ -1,12 +1,9 @@
 """Bugs in workers, events and the log."""
 
-from dataclasses import replace
-
 from chalicelib.gate.core import records
-from chalicelib.gate.core.loose_ends import LooseEnds
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal import changes
-from chalicelib.gate.notify import webhooks
+from chalicelib.gate.outbox import dispatcher, sns, webhooks
 from chalicelib.gate.pay import handover
 from tests.simulation.outside import Mishap
 from tests.simulation.planted import corners
@@ -19,7 +16,7 @@ from tests.simulation.stories import (
 
 @found("waited for the sweeper", clicks)
 def a_commit_wakes_nobody_for_its_event(monkeypatch):
-    _no_wake_for(monkeypatch, records.Lane.EVENTS)
+    _no_wake_for(monkeypatch, records.Lane.PUSHES)
 
 
 @found("left for the sweeper to send", corners.a_host_and_a_slow_stripe)
@@ -34,40 +31,33 @@ def a_commit_wakes_nobody_for_a_webhook(monkeypatch):
 
 @found("webhook never heard", corners.with_webhooks, Mishap.ENDPOINT_FAILS)
 def a_webhook_is_tried_once(monkeypatch):
-    monkeypatch.setattr(webhooks, "queue_event", lambda *_: None)
+    monkeypatch.setattr(dispatcher, "queue_event", lambda *_: None)
 
 
 @found("out of order", corners.with_webhooks)
 def a_webhook_gets_a_requests_events_all_at_once(monkeypatch):
-    begin = webhooks._begin
-
-    def with_all(gate, agent, turn, due, tx):
-        round_ = begin(gate, agent, turn, due, tx)
-        return round_ and replace(round_, sending=tx.peek_all(due))
-
-    monkeypatch.setattr(webhooks, "_begin", with_all)
-
-
-@found("and its request then had", races)
-def an_event_shows_a_later_state(monkeypatch):
-    monkeypatch.setattr(changes, "keep_events_true", lambda *_: None)
+    monkeypatch.setattr(webhooks, "_next_calls", lambda _, queue, __: queue)
 
 
 @found("was not pushed", races, Mishap.NOTICE_LOST)
-def sealing_drops_an_owed_event(monkeypatch):
-    until_sealed = property(lambda ends: ends if ends.unsealed else None)
-    monkeypatch.setattr(LooseEnds, "unless_tied", until_sealed)
+def an_event_is_dropped_when_sns_refuses_it(monkeypatch):
+    monkeypatch.setattr(sns, "Left", lambda _: None)
+    monkeypatch.setattr(dispatcher, "Left", lambda _: None)
 
 
 @found("each receipt exactly once", clicks)
-def publishing_drops_an_unsealed_receipt(monkeypatch):
-    until_published = property(lambda ends: ends if ends.events else None)
-    monkeypatch.setattr(LooseEnds, "unless_tied", until_published)
+def only_a_first_receipt_is_marked_unsealed(monkeypatch):
+    mark = changes.mark_unsealed
+
+    def the_first(tx, receipt):
+        return receipt.link.sequence == 1 and mark(tx, receipt)
+
+    monkeypatch.setattr(changes, "mark_unsealed", the_first)
 
 
-@found("each receipt exactly once", corners.many_sweepers)
-def no_condition_on_loose_ends(monkeypatch):
-    unconditional(monkeypatch, sort="loose")
+@found("each receipt exactly once", corners.many_sweepers, Mishap.TORN_READ)
+def no_condition_on_the_marks_of_unsealed_receipts(monkeypatch):
+    unconditional(monkeypatch, sort="unsealed/")
 
 
 def _no_wake_for(monkeypatch, lane):

@@ -8,8 +8,8 @@ from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.reviews import ReviewSnapshot, seen_in_a_list
 from chalicelib.domain.requests.verdict import Quorum
 from chalicelib.gate.core.transaction import Transaction
-from chalicelib.gate.notify import slack_messages
 from chalicelib.gate.operate import admin
+from chalicelib.gate.outbox import slack_messages
 from chalicelib.gate.query.review_queue import open_holds
 from chalicelib.gate.review import decide, slack_clicks
 from tests.simulation.cast import lists, slack

@@ -6,7 +6,7 @@ from itertools import cycle, islice
 from chalicelib.domain.identity.agents import Mode
 from chalicelib.domain.text import MINUTE
 from chalicelib.gate.core.ports import Change
-from chalicelib.gate.notify import emails
+from chalicelib.gate.outbox import mail_text
 from chalicelib.gate.query import queue_page, review_queue, search
 from chalicelib.sandbox.dev import AGENT
 from chalicelib.sandbox.stripe.api import Fault
@@ -164,7 +164,7 @@ def test_any_agent_can_be_reached_and_frozen_where_it_was_found(world, reviewer)
 
 
 def test_a_digest_that_stops_counting_says_so(world, monkeypatch):
-    for module in (emails, review_queue):
+    for module in (mail_text, review_queue):
         monkeypatch.setattr(module, "MOST_IN_A_DIGEST", 12)
     refund_many(world, 14, 99000)
 

@@ -6,9 +6,9 @@ import pytest
 
 from chalicelib.domain.text import DAY, HOUR, MINUTE
 from chalicelib.gate.core.ports import Listing
-from chalicelib.gate.notify.webhooks import TIMEOUT_SECONDS
 from chalicelib.gate.operate import admin
 from chalicelib.gate.operate.worker import jobs
+from chalicelib.gate.outbox.webhooks import TIMEOUT_SECONDS
 from chalicelib.gate.query.overview import active_agents
 from chalicelib.gate.query.webhooks import webhook_troubles
 from chalicelib.sandbox.dev import AGENT

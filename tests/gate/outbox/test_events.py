@@ -4,8 +4,9 @@ import json
 
 from chalicelib.domain.text import MINUTE
 from chalicelib.gate.core import records
+from chalicelib.gate.core.outbox_records import OutboxItem
 from chalicelib.gate.core.ports import Change, Row, UnavailableError
-from chalicelib.gate.notify.events import publish_events
+from chalicelib.gate.outbox.sns import publish
 from tests.support.faults import intercept
 from tests.support.workers import Woken
 
@@ -13,6 +14,10 @@ from tests.support.workers import Woken
 def shown(world):
     pushes = world.topic.of_type("gate_request.updated")
     return [json.loads(push.message)["data"]["object"] for push in pushes]
+
+
+def owed(world):
+    return list(world.gate.each(OutboxItem, records.Lane.PUSHES.due_by(None)))
 
 
 def test_events_that_waited_through_an_outage_each_show_their_own_moment(world):
@@ -29,7 +34,7 @@ def test_events_that_waited_through_an_outage_each_show_their_own_moment(world):
     assert first == while_held
     assert (second["status"], second["result"], len(second["reviews"])) == ("executing", None, 1)
     assert third == world.request(held)
-    assert world.gate.read(records.loose_ends(held)) is None
+    assert owed(world) == []
 
 
 def test_a_change_in_the_middle_of_a_failed_delivery_alters_no_earlier_event(world):
@@ -37,35 +42,36 @@ def test_a_change_in_the_middle_of_a_failed_delivery_alters_no_earlier_event(wor
     held = world.held()
     world.clock.advance(MINUTE)
     with intercept(world, "topic.publish", do=lambda: world.approve(held)):
-        publish_events(world.gate, [held])
+        publish(world.gate, owed(world))
     world.topic.down = False
 
     world.sweep(after=MINUTE)
 
-    assert [each["status"] for each in shown(world)] == ["held", "executing", "executed"]
+    events = [json.loads(push.message) for push in world.topic.of_type("gate_request.updated")]
+    statuses = {event["sequence"]: event["data"]["object"]["status"] for event in events}
+    assert statuses == {1: "held", 2: "executing", 3: "executed"}
 
 
 def test_a_claim_whose_reply_was_lost_is_still_acted_on(world):
     Woken(world)
-    request = world.submit().json["id"]
+    world.submit()
 
     def lost():
         raise UnavailableError("DynamoDB could not be reached.")
 
     with intercept(world, "store.commit", after=True, do=lost):
-        publish_events(world.gate, [request])
+        publish(world.gate, owed(world))
 
     assert [each["status"] for each in shown(world)] == ["executing", "executed"]
 
 
-def test_an_unreadable_request_holds_up_no_others_events(world):
+def test_an_unreadable_request_holds_up_no_event(world):
     Woken(world)
     broken, whole = (world.submit(charge=world.new_charge()).json["id"] for _ in range(2))
     key = records.request(broken).key
     row = world.gate.store.read([key])[key]
     world.gate.store.commit([Change(key, row.version, Row(key, "damaged", row.format, "{}"))])
 
-    publish_events(world.gate, [broken, whole])
+    publish(world.gate, owed(world))
 
-    assert {each["id"] for each in shown(world)} == {whole}
-    assert len(world.gate.read(records.loose_ends(broken)).events) == 2
+    assert [each["id"] for each in shown(world)] == [broken, broken, whole, whole]

@@ -11,14 +11,14 @@ from chalicelib.domain.text import DAY
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.outbox_records import OutboxItem
-from chalicelib.gate.core.readable import unless_unreadable
+from chalicelib.gate.core.owed_work import unless_unreadable
 from chalicelib.gate.core.records import Lane
 from chalicelib.gate.core.slack_port import Message, Place, Slack, SlackError
 from chalicelib.gate.core.slack_records import Show, SlackHealth, SlackNews, SlackPost
 from chalicelib.gate.core.transaction import Transaction
-from chalicelib.gate.notify import slack_bursts
-from chalicelib.gate.notify.attempts import attempt
-from chalicelib.gate.notify.slack_messages import burst_message, notice, request_message
+from chalicelib.gate.outbox import slack_bursts
+from chalicelib.gate.outbox.dispatcher import Left, dispatch
+from chalicelib.gate.outbox.slack_messages import burst_message, notice, request_message
 from chalicelib.gate.query.requests import find_request
 from chalicelib.gate.query.review_queue import open_holds
 
@@ -32,7 +32,7 @@ _BEYOND_EDITING = ("message_not_found", "cant_update_message", "edit_window_clos
 
 def tell_slack(gate: Gate, items: Sequence[OutboxItem]) -> None:
     if gate.now() >= slack_health(gate).paused_until:
-        attempt(gate, items, partial(_send, gate))
+        dispatch(gate, _send, items)
 
 
 def refresh(gate: Gate, slack: Slack, request_id: str, place: Place) -> None:
@@ -69,10 +69,10 @@ def note_failure(gate: Gate, subject: str, error: SlackError) -> None:
     gate.with_at_least(1).transact(work)
 
 
-def _send(gate: Gate, items: Sequence[OutboxItem]) -> list[bool]:
+def _send(gate: Gate, items: Sequence[OutboxItem]) -> list[Left | None]:
     slack = gate.connected_slack()
     if slack is None:
-        return [True] * len(items)
+        return [None] * len(items)
     done = {i for i in items if i.failures and gate.now() > i.created + KEEP_TRYING_SECONDS}
     new = [item for item in items if item.content == SlackNews(Show.NEW_HOLD) and item not in done]
     in_bursts = slack_bursts.gather(gate, [item.subject for item in new])
@@ -88,7 +88,7 @@ def _send(gate: Gate, items: Sequence[OutboxItem]) -> list[bool]:
             note_failure(gate, item.subject, error)
             if error.retry_after_seconds or not error.code:
                 break
-    return [item in done for item in items]
+    return [None if item in done else Left(item.content) for item in items]
 
 
 def _show(gate: Gate, slack: Slack, item: OutboxItem) -> None:

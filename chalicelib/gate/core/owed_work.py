@@ -1,12 +1,13 @@
-"""For owed work, which one unreadable row must not stop. Each is logged, so the alarm is raised."""
+"""Going through owed work, which one bad row must not stop. Each is logged, so an alarm rings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice, takewhile
 from typing import TypeVar
 
 from chalicelib.gate.core import records
-from chalicelib.gate.core.context import log
-from chalicelib.gate.core.ports import Row
+from chalicelib.gate.core.context import Gate, log
+from chalicelib.gate.core.ports import Listing, Row
 from chalicelib.gate.core.records import Ref, UnreadableError
 from chalicelib.gate.core.transaction import Transaction
 
@@ -35,3 +36,21 @@ def peek_readable(tx: Transaction, refs: Iterable[Ref[T]]) -> list[T]:
         with unless_unreadable():
             found += tx.peek_all([ref])
     return found
+
+
+def owed(gate: Gate, kind: type[T], listing: Listing) -> Iterator[T]:
+    return readable(kind, takewhile(lambda _: gate.time_left() > 0, gate.rows(listing)))
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[Sequence[T]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+@contextmanager
+def surviving(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        log.exception("owed work failed on %s, and the rest goes on", what)

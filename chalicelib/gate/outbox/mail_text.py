@@ -11,7 +11,7 @@ from chalicelib.gate.core.outbox_records import Email, Occasion
 from chalicelib.gate.core.ports import Mail
 from chalicelib.gate.core.urls import console_url
 from chalicelib.gate.journal.outbox import alert_line, burst_line
-from chalicelib.gate.notify.rendering import templates
+from chalicelib.gate.outbox.rendering import templates
 from chalicelib.gate.present.earlier_payments import describe, explain_all
 from chalicelib.gate.present.request_details import request_details
 from chalicelib.gate.present.wording import DELAYS, failure_reason, headline, how_to_check, urgency
@@ -33,7 +33,7 @@ class MailSettings:
 
     def mail(self, to: Reviewer, subject: str, template: str, /, **context: object) -> Mail:
         text, html = (
-            templates("chalicelib.gate.notify").get_template(f"{template}.{form}").render(context)
+            templates("chalicelib.gate.outbox").get_template(f"{template}.{form}").render(context)
             for form in ("txt", "html")
         )
         return Mail(self.sender, to.email, subject, text, html)

@@ -1,28 +1,34 @@
-"""Reading what earlier releases stored. A row is written anew only when it next changes."""
+"""Reading one row of an earlier format, which a backup can bring back at any time."""
 
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from chalicelib.domain.ledger.ledger import Ledger
-from chalicelib.domain.log.receipts import Receipt
 from chalicelib.domain.requests.entry import TICKET_KEYS, ticket_marks
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.senders import GateSender
-from chalicelib.gate.core.ports import Row
+
+T = TypeVar("T")
 
 # A request that ended this soon was answered by its own call.
 _ONE_CALL_SECONDS = 30
 
 
-def request_from_earlier(row: Row, parse: Callable[[str], Request]) -> Request:
+def from_earlier_format(kind: type[T], format_: int, body: str, parse: Callable[[str], Any]) -> T:
+    if kind is Request:
+        return cast(T, _request(format_, json.loads(body), parse))
+    # A ledger used to keep only the sum of its older payments. `table.py` files each of them again.
+    return cast(T, replace(parse(body), tallies=()) if kind is Ledger else parse(body))
+
+
+def _request(format_: int, old: dict[str, Any], parse: Callable[[str], Request]) -> Request:
     """Format 2 knew no tickets, nor whether an agent was answered, and had a history per target."""
-    old = json.loads(row.body)
-    if (sending := row.format == 2 and old["sender"].get("sending")) and "delay" in sending:
+    if (sending := format_ == 2 and old["sender"].get("sending")) and "delay" in sending:
         renamed = {"not_priced": "unchecked", "made_by_hand": None}
         sending["delay"] = renamed.get(sending["delay"], sending["delay"])
-    request = _request_from_format_1(old, parse) if row.format == 1 else parse(json.dumps(old))
+    request = _request_from_format_1(old, parse) if format_ == 1 else parse(json.dumps(old))
     movement = request.movement
     if movement.action == "external":
         # Erasing left the digest of what it bought at the end of its history's name.
@@ -37,11 +43,6 @@ def request_from_earlier(row: Row, parse: Callable[[str], Request]) -> Request:
         tickets=ticket_marks(request.action.metadata, TICKET_KEYS),
         answered=prompt and request.hold is None and not request.status.open,
     )
-
-
-def ledger_from_earlier(row: Row, parse: Callable[[str], Ledger]) -> Ledger:
-    """It kept fewer entries. The requests that it had only added up are filed again, one by one."""
-    return replace(parse(row.body), tallies=())
 
 
 def _request_from_format_1(old: dict[str, Any], parse: Callable[[str], Request]) -> Request:
@@ -62,9 +63,3 @@ def _request_from_format_1(old: dict[str, Any], parse: Callable[[str], Request])
         call = request.action.stripe_call(request.movement, request.id)
         return replace(request, sender=GateSender(call=replace(request.call, params=call.params)))
     return request
-
-
-def receipt_from_earlier(row: Row, parse: Callable[[str], Receipt]) -> Receipt:
-    """Until it named its block, one of format 1 had a place of its own among the owed work."""
-    receipt = parse(row.body)
-    return receipt if "block" in json.loads(row.body) else replace(receipt, marked_unsealed=True)

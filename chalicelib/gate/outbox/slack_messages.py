@@ -16,7 +16,7 @@ from chalicelib.gate.core.slack_port import Message
 from chalicelib.gate.core.slack_records import TEST_BUTTON
 from chalicelib.gate.core.urls import console_url, public_url
 from chalicelib.gate.journal.outbox import burst_line
-from chalicelib.gate.notify import slack_blocks as blocks
+from chalicelib.gate.outbox import slack_blocks as blocks
 from chalicelib.gate.present.earlier_payments import explain_all
 from chalicelib.gate.present.request_details import other_parameters, request_details
 from chalicelib.gate.present.wording import METHODS, headline, status_label, urgency

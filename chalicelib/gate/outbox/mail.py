@@ -1,4 +1,4 @@
-"""Delivering the outbox, at least once. An item is deleted only after it has gone."""
+"""The mail channel: who gets each email, and who has yet to."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,15 +9,14 @@ from chalicelib.domain.text import DAY
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.outbox_records import Email, Occasion, OutboxItem
-from chalicelib.gate.core.ports import Push, UnavailableError
-from chalicelib.gate.core.readable import readable
-from chalicelib.gate.core.transaction import Transaction
+from chalicelib.gate.core.owed_work import chunks, readable
+from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.urls import public_url
 from chalicelib.gate.journal.outbox import overtaken
-from chalicelib.gate.notify.attempts import attempt, claimed, put_off, swap
-from chalicelib.gate.notify.audience import readers_of
-from chalicelib.gate.notify.emails import MailSettings, write
-from chalicelib.gate.notify.throttle import goes_alone
+from chalicelib.gate.outbox.audience import readers_of
+from chalicelib.gate.outbox.dispatcher import Left, one_at_a_time
+from chalicelib.gate.outbox.mail_text import MailSettings, write
+from chalicelib.gate.outbox.throttle import HANDFUL, THROTTLED_AT_ONCE, throttle_mail
 from chalicelib.gate.query.quorums import with_current_quorums
 from chalicelib.gate.query.review_queue import needing_people
 
@@ -25,34 +24,16 @@ from chalicelib.gate.query.review_queue import needing_people
 _KEEP_TRYING_SECONDS = 3 * DAY
 
 
-def publish(gate: Gate, items: Sequence[OutboxItem]) -> None:
-    def send(mine: Sequence[OutboxItem]) -> Sequence[bool]:
-        return gate.topic.publish([n.content for n in mine if isinstance(n.content, Push)])
-
-    attempt(gate, [item for item in items if isinstance(item.content, Push)], send)
-
-
-def post(gate: Gate, item: OutboxItem) -> bool:
-    """Whether this was an email, and was tried. It is claimed first, so one worker mails it."""
-    email = item.content
-    if not isinstance(email, Email) or item.due_at > gate.now() or gate.time_left() <= 0:
-        return False
-    paced = replace(email, paced=True)
-    mine = claimed(gate, replace(item, content=paced))
-
-    def claim(tx: Transaction) -> bool:
-        ref = records.outbox_item(item.subject, item.name)
-        tx.load(ref, records.request(item.subject))
-        unpaced = tx.peek(ref) == item and not email.paced
-        if unpaced and not goes_alone(gate, tx, item, email.occasion):
-            return False
-        return swap(tx, item, mine)
-
-    if not gate.transact(claim):
-        return False
-    left = _mail(gate, mine, paced)
-    gate.with_at_least(1).transact(lambda tx: swap(tx, mine, left))
-    return True
+def post(gate: Gate, items: Sequence[OutboxItem], *, make_digests: bool = False) -> None:
+    """A worker leaves a burst's emails for the sweeper's digest, unless it is given them all."""
+    make_digests |= len(items) > HANDFUL
+    alone: list[OutboxItem] = []
+    # All are throttled before any is sent, so that a digest waits for the end of its burst.
+    throttling = gate.within(gate.time_left() / 2)
+    for some in chunks(items, THROTTLED_AT_ONCE):
+        if throttling.time_left() > 0:
+            alone += throttle_mail(gate, some, make_digests=make_digests)
+    one_at_a_time(gate, _send, alone)
 
 
 def mail_settings(gate: Gate) -> MailSettings | None:
@@ -61,15 +42,17 @@ def mail_settings(gate: Gate) -> MailSettings | None:
     return MailSettings(settings.sender, url) if settings and url else None
 
 
-def _mail(gate: Gate, item: OutboxItem, email: Email) -> OutboxItem | None:
-    """Send the email to those who have not had it. Returns what is still owed."""
+def _send(gate: Gate, item: OutboxItem) -> Left | None:
+    """To those who have not had it."""
+    email = item.content
+    assert isinstance(email, Email)
     requests = [] if email.bulletin else _about(gate, item, email)
     if not (requests or email.bulletin):
         return None
     settings = mail_settings(gate)
     if settings is None:
         log.error("mail for %s stays owed: the sender or the public URL is not set", item.subject)
-        return put_off(gate, item)
+        return Left(email)
 
     reviewers = sorted(readable(Reviewer, gate.rows(records.REVIEWERS)), key=lambda r: r.email)
     readers = readers_of(email, requests, reviewers, gate.now())
@@ -90,11 +73,8 @@ def _mail(gate: Gate, item: OutboxItem, email: Email) -> OutboxItem | None:
         return None
     if not readers:
         log.error("mail for %s stays owed: no reviewer may decide it", item.subject)
-    rest = replace(item, content=replace(email, sent_to=tuple(sent_to)))
-    # If only time was lacking, it is due at once, which wakes a worker.
-    if len(sent_to) > len(email.sent_to) and not failed:
-        return replace(rest, due_at=gate.now(), claim=None)
-    return put_off(gate, rest)
+    only_out_of_time = len(sent_to) > len(email.sent_to) and not failed
+    return Left(replace(email, sent_to=tuple(sent_to)), failed=not only_out_of_time)
 
 
 def _about(gate: Gate, item: OutboxItem, email: Email) -> list[Request]:

@@ -8,16 +8,15 @@ from functools import partial
 
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.text import MINUTE
-from chalicelib.domain.windows.usage import Usage
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.outbox_records import OutboxItem
-from chalicelib.gate.core.readable import peek_readable
+from chalicelib.gate.core.owed_work import peek_readable
 from chalicelib.gate.core.slack_port import Place
 from chalicelib.gate.core.slack_records import Show, SlackNews, SlackPace
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.outbox import put_in_outbox
-from chalicelib.gate.notify.throttle import HANDFUL, WINDOW_SECONDS
+from chalicelib.gate.outbox.throttle import WINDOW_SECONDS, count_in
 
 _ITEM = "slack/burst"
 
@@ -69,17 +68,13 @@ def agent_of(item: OutboxItem) -> str:
 def _gather(gate: Gate, agent: str, holds: list[str], tx: Transaction) -> list[str]:
     tx.load(records.slack_pace(agent), records.usage(agent))
     now, pace = gate.now(), pace_of(tx, agent)
-    lately = (id_ for id_, at in pace.recent.items() if at > now - WINDOW_SECONDS)
-    # Reviewers who answer their messages go on getting one for each hold.
-    told = peek_readable(tx, map(records.request, lately))
-    recent = {request.id: pace.recent[request.id] for request in told if not request.reviews}
-    fresh = [hold for hold in holds if hold not in recent]
-    ongoing = now < pace.burst_until
-    backlog = (tx.peek(records.usage(agent)) or Usage()).open_holds > HANDFUL
-    if not fresh or (len(recent) + len(fresh) <= HANDFUL and not (ongoing and backlog)):
-        _keep(tx, agent, replace(pace, recent=recent | dict.fromkeys(fresh, now)))
+    fresh = [hold for hold in holds if hold not in pace.recent]
+    if not fresh:
         return []
-    if not ongoing:
+    if admitted := count_in(tx, agent, pace, dict.fromkeys(fresh, now), now, holds=True):
+        _keep(tx, agent, admitted)
+        return []
+    if now >= pace.burst_until:
         pace = replace(pace, burst=None, earlier_burst=pace.burst or pace.earlier_burst)
     # In whole minutes, so that a flood's workers seldom contend for this row.
     _keep(tx, agent, replace(pace, burst_until=now - now % MINUTE + WINDOW_SECONDS))

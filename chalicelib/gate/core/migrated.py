@@ -1,0 +1,35 @@
+"""Whether the table has been migrated, which the gate-wide lists and the ledgers rest on."""
+
+from dataclasses import replace
+
+from chalicelib.gate.core import records
+from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.ports import Owed, UnavailableError
+from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.state import Migration
+from chalicelib.gate.core.transaction import Transaction
+
+
+def has_agents(gate: Gate) -> bool:
+    return bool(gate.store.list(replace(records.AGENTS, limit=1)).rows)
+
+
+def mark_if_new(gate: Gate, tx: Transaction) -> None:
+    """For the commit that adds an agent. A table that has none has nothing to migrate."""
+    if tx.peek(records.MIGRATION) is None and not has_agents(gate):
+        tx.put(records.MIGRATION, Migration(done=True))
+
+
+def migration(gate: Gate, tx: Transaction | None = None) -> Migration:
+    """How far it has got. A table with no agents has nothing to migrate."""
+    return (tx or gate.begin()).peek(records.MIGRATION) or Migration(done=not has_agents(gate))
+
+
+def require_migrated(gate: Gate, tx: Transaction | None = None) -> Migration:
+    if (progress := migration(gate, tx)).done:
+        return progress
+    if progress == Migration():
+        gate.workers.wake([Owed(Lane.MIGRATION, records.MIGRATION.key)])
+    raise UnavailableError(
+        "The gate is migrating its records after an upgrade. Try again in a minute."
+    )

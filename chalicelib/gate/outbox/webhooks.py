@@ -1,0 +1,141 @@
+"""Delivering an agent's events to its webhook, at least once, for three days.
+
+Each agent has a queue of its own, and one worker at a time works on it. So an endpoint that hangs
+ties up one worker, however many events are owed to it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+from chalicelib.domain.identity.webhooks import Webhook
+from chalicelib.domain.text import DAY, plural
+from chalicelib.gate.core import records
+from chalicelib.gate.core.context import Gate, log
+from chalicelib.gate.core.outbox_records import AgentEvent, Endpoint, OutboxItem, WebhookHealth
+from chalicelib.gate.core.owed_work import readable
+from chalicelib.gate.core.ports import FULL_PAGE, Owed, WebhookCall
+from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.state import Turn
+from chalicelib.gate.core.transaction import Transaction
+from chalicelib.gate.outbox.dispatcher import Left, dispatch
+
+KEEP_TRYING_SECONDS = 3 * DAY
+TIMEOUT_SECONDS = 10
+_TURN_SECONDS = 30
+_CALLS_AT_ONCE = 10
+
+
+@dataclass(slots=True)
+class _Round:
+    """One turn at an agent's endpoint, and how it went."""
+
+    webhook: Webhook | None
+    problems: Sequence[str] = ()
+    expired: int = 0
+
+    def wants(self, item: OutboxItem, now: int) -> bool:
+        return self._is_its_own(item) and now <= item.created + KEEP_TRYING_SECONDS
+
+    def send(self, gate: Gate, items: Sequence[OutboxItem]) -> list[Left | None]:
+        """What has expired is dropped, and so is what was owed to an earlier URL."""
+        sending = [item for item in items if self.wants(item, gate.now())]
+        self.expired = sum(self._is_its_own(item) for item in items) - len(sending)
+        if self.webhook and sending:
+            assert gate.webhooks, "only a gate that can post has agents with webhooks"
+            url, secret = self.webhook.url, self.webhook.secret(gate.secrets().link_secret)
+            calls = [WebhookCall(url, secret, e.id, e.body.encode()) for e in map(_event, sending)]
+            self.problems = gate.webhooks.post(calls, timeout_seconds=TIMEOUT_SECONDS)
+        failed = {
+            item.name for item, problem in zip(sending, self.problems, strict=True) if problem
+        }
+        return [Left(item.content) if item.name in failed else None for item in items]
+
+    def _is_its_own(self, item: OutboxItem) -> bool:
+        return self.webhook is not None and _event(item).webhook == self.webhook.id
+
+
+def agents_owed_events(gate: Gate) -> list[str]:
+    """Each agent's first entry is its first to fall due, so a long backlog is stepped over."""
+    listing, agents = replace(Lane.WEBHOOKS.due_by(None), keys_only=True, limit=FULL_PAGE), []
+    while True:
+        page = gate.store.list(listing)
+        for entry in page.entries:
+            agent, due_at, _ = entry.sort.split("/", 2)
+            agents += [agent] if int(due_at) <= gate.now() else []
+        if page.more is None:
+            return [*dict.fromkeys(agents)]
+        listing = replace(listing, after=f"{page.more.partition('/')[0]}/~")
+
+
+def post_events(gate: Gate, agent: str) -> None:
+    """A worker that finds the turn taken can leave: whoever has it looks again afterwards."""
+    while queue := _head_of_queue(gate, agent):
+        if gate.time_left() <= TIMEOUT_SECONDS:
+            first = records.outbox_item(queue[0].subject, queue[0].name)
+            gate.workers.wake([Owed(Lane.WEBHOOKS, first.key)])
+            return
+        turn = Turn(gate.nonce(), gate.now() + _TURN_SECONDS)
+        round_ = gate.transact(partial(_take_turn, gate, agent, turn))
+        if round_ is None:
+            return
+        dispatch(gate, round_.send, _next_calls(round_, queue, gate.now()))
+        gate.with_at_least(1).transact(partial(_end_turn, gate, agent, turn, round_))
+        if round_.expired:
+            log.error("%s to %s went undelivered", plural(round_.expired, "event"), agent)
+        if any(round_.problems):
+            log.warning("the webhook of %s %s", agent, max(round_.problems))
+        # It is down. The rest of its backlog would only add to its troubles.
+        if len(round_.problems) == _CALLS_AT_ONCE and all(round_.problems):
+            return
+
+
+def _head_of_queue(gate: Gate, agent: str) -> list[OutboxItem]:
+    """Without the requests of which another worker has claimed an event."""
+    now, listing = gate.now(), records.events_due(agent, gate.now())
+    items = list(islice(readable(OutboxItem, gate.rows(listing)), listing.limit))
+    claimed = {_event(item).request for item in items if item.due_at > now}
+    return [item for item in items if _event(item).request not in claimed]
+
+
+def _next_calls(round_: _Round, queue: Sequence[OutboxItem], now: int) -> list[OutboxItem]:
+    """One event of each request, so that a healthy endpoint gets them in order; and any to drop."""
+    first: dict[str, OutboxItem] = {}
+    for item in (item for item in queue if round_.wants(item, now)):
+        first.setdefault(_event(item).request, item)
+    unwanted = (item for item in queue if not round_.wants(item, now))
+    return [*islice(first.values(), _CALLS_AT_ONCE), *unwanted]
+
+
+def _take_turn(gate: Gate, agent: str, turn: Turn, tx: Transaction) -> _Round | None:
+    tx.load(ref := records.endpoint(agent), records.agent(agent))
+    endpoint = tx.require(ref)
+    if endpoint.turn and endpoint.turn != turn and endpoint.turn.until > gate.now():
+        return None
+    tx.put(ref, replace(endpoint, turn=turn))
+    return _Round(tx.require(records.agent(agent)).webhook)
+
+
+def _end_turn(gate: Gate, agent: str, turn: Turn, round_: _Round, tx: Transaction) -> None:
+    endpoint = tx.require(ref := records.endpoint(agent))
+    # If not, this commit has happened already, or the turn lapsed and another worker has it.
+    if endpoint.turn == turn:
+        tx.put(ref, Endpoint(agent, health=_health(endpoint.health, round_, gate.now())))
+
+
+def _health(was: WebhookHealth | None, round_: _Round, now: int) -> WebhookHealth | None:
+    problems = round_.problems
+    if round_.webhook is None:
+        return None
+    health = was if was and was.webhook == round_.webhook.id else WebhookHealth(round_.webhook.id)
+    if round_.expired:
+        health = replace(health, gave_up_at=now)
+    if any(problems):
+        return replace(health, problem=max(problems), since=health.since or now)
+    return replace(health, problem="", since=0) if problems else health
+
+
+def _event(item: OutboxItem) -> AgentEvent:
+    assert isinstance(item.content, AgentEvent)
+    return item.content
