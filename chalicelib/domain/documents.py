@@ -1,6 +1,5 @@
 """Strict JSON parsing, text decoding, and the canonical digest of a JSON value."""
 
-import codecs
 import hashlib
 import json
 import math
@@ -56,18 +55,10 @@ def parse_object(source: bytes | str, *, max_depth: int = MAX_DEPTH) -> JsonObje
     return value
 
 
-def encoding_of(start: bytes) -> str:
-    """Of a file that begins in ASCII. Windows tools write a byte order mark, and often UTF-16."""
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if 0 in start[:2]:
-        return "utf-16-be" if start[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
-
-
 def decode_text(source: bytes) -> str:
+    """Of a file that begins in ASCII. Windows tools write a byte order mark, and often UTF-16."""
     try:
-        return source.decode(encoding_of(source))
+        return source.decode(json.detect_encoding(source))
     except UnicodeDecodeError as error:
         line = source.count(b"\n", 0, error.start) + 1
         raise InvalidInputError(f"Line {line} is not UTF-8. Save the file as UTF-8.") from None

@@ -61,7 +61,7 @@ def decide(policy: Policy, facts: Facts) -> Verdict:
         further += more_further
     if built_in := _built_in(policy, rule_set.action, facts):
         reasons = tuple(sorted((*built_in, *reasons), key=_gravest_first))
-    if facts.get("unpriced") and rule_set.action.kind.opt_in:
+    if facts.get("unpriced"):
         further += tuple(_for_any_price(policy, rule_set.action))
     # A denial would come first.
     if reasons and _holds(reasons[0]):
@@ -137,8 +137,7 @@ def _built_in(policy: Policy, action: ActionName, facts: Facts) -> list[Reason]:
             "Nothing can be approved until it is."
         )
         reasons.append(Reason(Code.POLICY_ERROR, Decision.HOLD, message))
-    if action.kind.opt_in:
-        reasons += (reason for fact, reason in _FROM_STRIPE.items() if facts.get(fact))
+    reasons += (reason for fact, reason in _FROM_STRIPE.items() if facts.get(fact))
     if (account := facts.get("account")) and not policy.may_act_on(str(account)):
         message = f"This agent's policy does not list `{account}` under `accounts`."
         reasons.append(Reason(Code.ACTION_NOT_PERMITTED, Decision.DENY, message))

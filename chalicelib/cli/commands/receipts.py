@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from chalicelib.cli.connection import connect
 from chalicelib.cli.files import replacing
 from chalicelib.cli.output import CHECK_FAILED, AsJson, group, print_json, print_result, say
-from chalicelib.domain.documents import JsonObject, decode_text, encoding_of, parse_object
+from chalicelib.domain.documents import JsonObject, decode_text, parse_object
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.log.blocks import Checkpoint
 from chalicelib.domain.log.signing import is_signed
@@ -105,9 +105,9 @@ def _summary(receipts: int, head: Checkpoint | None) -> JsonObject:
 def _lines(path: Path) -> Iterator[str]:
     try:
         with path.open("rb") as raw:
-            encoding = encoding_of(raw.read(4))
+            encoding = json.detect_encoding(raw.read(4))
         # A byte that is not text survives as a surrogate, which the verifier reports by line.
-        errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
+        errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
         with path.open(encoding=encoding, errors=errors) as file:
             yield from iter(lambda: file.readline(_MAX_LINE_CHARS), "")
     except OSError as error:

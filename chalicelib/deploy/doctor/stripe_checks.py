@@ -39,7 +39,7 @@ def _kinds(site: Site) -> list[type[Action]]:
     # Another check reports a broken policy.
     with suppress(InvalidInputError):
         used = actions_in_use(replace(site.gate, policies=site.local_policies()))
-    return [kind for name, kind in ACTIONS.items() if name in used or not kind.opt_in]
+    return [kind for name, kind in ACTIONS.items() if name in used or not kind.checked_only_if_used]
 
 
 def key(site: Site) -> Iterator[Finding]:

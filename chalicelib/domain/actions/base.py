@@ -76,9 +76,10 @@ class Action(Params, ABC):
     native: ClassVar[bool] = True
     at_stripe: ClassVar[bool] = True
     # Where Stripe creates and lists its objects, which carry the request's tag. That is its
-    # route, and it may have others. Actions that came after the first release are `opt_in`.
+    # route, and it may have others.
     collection: ClassVar[str] = ""
-    opt_in: ClassVar[bool] = False
+    # Whether a policy that does not permit the action can still list that route under `calls`.
+    route_is_optional: ClassVar[bool] = False
     other_routes: ClassVar[tuple[Route, ...]] = ()
     # Those objects: their kind, how their ids begin, and the events that tell of them.
     stripe_object: ClassVar[str] = ""
@@ -101,6 +102,10 @@ class Action(Params, ABC):
     forgives: ClassVar[bool] = False
     has_payee: ClassVar[bool] = False
     on_charge: ClassVar[bool] = False
+    # Whether a key that no agent needs it for may lack the right to list its objects.
+    checked_only_if_used: ClassVar[bool] = False
+    # Whether Stripe is read for its price, and can show that it has none or cannot be done.
+    priced_by_stripe: ClassVar[bool] = False
     # The groups of facts that only some actions have, like `charge.`.
     fact_groups: ClassVar[tuple[str, ...]] = ()
     # Whether its amount cannot be pinned in the call, and so is read again before each send.
@@ -121,7 +126,7 @@ class Action(Params, ABC):
 
     @classmethod
     def routes(cls) -> tuple[Route, ...]:
-        own = (Route(cls.collection, cls.opt_in),) if cls.collection else ()
+        own = (Route(cls.collection, cls.route_is_optional),) if cls.collection else ()
         return (*own, *cls.other_routes)
 
     @classmethod

@@ -12,7 +12,8 @@ from chalicelib.domain.stripe.objects import StripeCall, StripeReader
 class ObjectChange(Action):
     """No call can pin what it gives away, and only the object's state shows that it was done."""
 
-    opt_in = once_to_a_target = returns_money = repriced = True
+    route_is_optional = checked_only_if_used = priced_by_stripe = True
+    once_to_a_target = returns_money = repriced = True
     # What the gate sends of the agent's parameters. The rest are for rules and reviewers.
     sent: ClassVar[tuple[str, ...]] = ()
     # Whether its call leaves the request's id on the object.

@@ -107,7 +107,7 @@ class LastingBrief:
         last_at = max(request.changed_at, created if isinstance(created, int) else 0)
         action, account = request.movement.action, request.action.account or ""
         late = last_at >= made_at(request.id) + PROMPT_SECONDS
-        lasting = late or account or action.kind.opt_in
+        lasting = late or account or action.kind.checked_only_if_used
         return cls(request.id, last_at, str(action), account) if lasting else None
 
     @classmethod

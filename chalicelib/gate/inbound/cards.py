@@ -24,8 +24,9 @@ from chalicelib.gate.core.timing import CARD_ANSWER_SECONDS, COLD_START_SECONDS,
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record, record_change, recount
 from chalicelib.gate.journal.ledgers import ledger_for
-from chalicelib.gate.pay.assess import Case, assess
+from chalicelib.gate.pay.assess import assess
 from chalicelib.gate.pay.callers import Caller
+from chalicelib.gate.pay.cases import StoredCase
 from chalicelib.gate.pay.settle import fail
 from chalicelib.gate.pay.submit import Ask, admit, open_case, submit
 
@@ -112,7 +113,7 @@ def _use_approval(gate: Gate, tx: Transaction, caller: Caller, purchase: Card) -
         same = request.agent == agent.name and request.action.fingerprint == purchase.fingerprint
         if same and request.status is Status.ALLOWED and not request.too_late_to_act(now):
             # Deny rules are run again, as at an approval. If one fires, so it will for the retry.
-            judged = assess(gate, tx, Case.of(request, purchase.presumed_subject()))
+            judged = assess(gate, tx, StoredCase.of(request, purchase.presumed_subject()))
             if judged.policy.stands_in_for or judged.snapshot.verdict.decision is Decision.DENY:
                 return None
             tx.put(records.card_ask(purchase), IdempotencyRecord(request.id, purchase.fingerprint))

@@ -114,7 +114,7 @@ def catch_up(
             if refusal.status != 403:
                 raise
             # A key need not be able to list what no agent may do.
-            if (name in used or not kind.opt_in) and name not in done.unlisted:
+            if (name in used or not kind.checked_only_if_used) and name not in done.unlisted:
                 done.unlisted.append(name)
     changed = {request.id for request in done.settled}
     for request in requests_named(gate, (r.id for r in carried.requests) if carried else ()):

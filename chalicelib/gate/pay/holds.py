@@ -17,7 +17,8 @@ from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record, uncount
 from chalicelib.gate.journal.outbox import owe, tell_again, tell_people
 from chalicelib.gate.journal.policy_texts import keep_policy
-from chalicelib.gate.pay.assess import Assessment, Case, assess
+from chalicelib.gate.pay.assess import Assessment, assess
+from chalicelib.gate.pay.cases import StoredCase
 from chalicelib.gate.query.quorums import approvers_of, with_current_quorums
 from chalicelib.policy.remedies import if_impossible
 
@@ -93,7 +94,7 @@ def revise(gate: Gate, request_id: str, subject: Subject) -> None:
             return
         if (current := request.with_deadline(subject)) != request:
             tx.put(records.request(request.id), request := current)
-        assessment = assess(gate, tx, Case.of(request, subject))
+        assessment = assess(gate, tx, StoredCase.of(request, subject))
         snapshot = assessment.snapshot
         passing = snapshot.verdict.obstacles or assessment.policy.stands_in_for
         was = request.snapshot

@@ -16,7 +16,8 @@ from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.policy_texts import keep_policy
-from chalicelib.gate.pay.assess import Assessment, Case, assess
+from chalicelib.gate.pay.assess import Assessment, assess
+from chalicelib.gate.pay.cases import LateSendCase
 from chalicelib.gate.pay.execute import give_back_lease
 from chalicelib.gate.pay.holds import hold_again
 from chalicelib.gate.pay.settle import ask_people, give_up
@@ -37,10 +38,10 @@ def judge_again(gate: Gate, request_id: str, lease: str, subject: Subject) -> Re
         # Stripe would refuse it now. The first send may be why, and only a second one will tell.
         if in_doubt and subject.impossible:
             return request
-        judged = assess(gate, tx, Case.of(request, subject))
+        judged = assess(gate, tx, case := LateSendCase.of(request, subject))
         if judged.snapshot.verdict.obstacles and request.mode is Mode.ENFORCE:
             return give_back_lease(gate, tx, request, Delay.BLOCKED)
-        if _may_go(tx, request, judged):
+        if not case.price_grew and _may_go(tx, request, judged):
             if not in_doubt and (fresh := request.with_fresh_call(subject)) != request:
                 tx.put(records.request(request.id), request := fresh)
             return _without_objection(tx, request)
@@ -51,9 +52,9 @@ def judge_again(gate: Gate, request_id: str, lease: str, subject: Subject) -> Re
 
 def _may_go(tx: Transaction, request: Request, judged: Assessment) -> bool:
     verdict = judged.snapshot.verdict
-    # These stop it under any policy, and in observe mode too.
+    # Like a price that has grown, these stop it under any policy, and in observe mode too.
     by_hand = (entry for entry in _new_repeats(request, judged) if entry.outside)
-    if judged.case.price_grew or any(shares_an_amount(request.entry, e) for e in by_hand):
+    if any(shares_an_amount(request.entry, e) for e in by_hand):
         return False
     if request.mode is Mode.OBSERVE:
         return not judged.case.subject.impossible

@@ -27,10 +27,11 @@ from chalicelib.gate.journal.changes import record
 from chalicelib.gate.journal.ledgers import reopen_windows
 from chalicelib.gate.journal.outbox import tell_people
 from chalicelib.gate.journal.policy_texts import keep_policy
-from chalicelib.gate.pay.assess import Assessment, Case, assess
+from chalicelib.gate.pay.assess import Assessment, assess
 from chalicelib.gate.pay.backfill import count_new_budgets
 from chalicelib.gate.pay.budgets import budget_reads
 from chalicelib.gate.pay.callers import Caller
+from chalicelib.gate.pay.cases import Case
 from chalicelib.gate.pay.execute import execute
 from chalicelib.gate.pay.handover import hand_over
 from chalicelib.gate.pay.lookups import Submitted, as_it_stands, note_answered, wait_for

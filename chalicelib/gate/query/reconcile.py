@@ -120,7 +120,7 @@ def reconcile(gate: Gate, start: int, end: int, accounts: Iterable[str] = ()) ->
         (action, book.account)
         for book in books.values()
         for action in book.unlisted
-        if str(action) in recent.actions or not action.kind.opt_in
+        if str(action) in recent.actions or not action.kind.checked_only_if_used
     ]
     return Reconciliation(sorted([*lines.values(), *alone], key=lambda line: line.at), unlisted)
 

@@ -22,7 +22,8 @@ from chalicelib.gate.journal.changes import record
 from chalicelib.gate.journal.ledgers import ledger_of
 from chalicelib.gate.journal.outbox import tell_again
 from chalicelib.gate.journal.policy_texts import keep_policy
-from chalicelib.gate.pay.assess import Assessment, Case, assess, subject_now
+from chalicelib.gate.pay.assess import Assessment, assess, subject_now
+from chalicelib.gate.pay.cases import StoredCase
 from chalicelib.gate.pay.execute import execute
 from chalicelib.gate.pay.holds import close, current_hold, let_expire, newly_named, revise
 from chalicelib.gate.query.quorums import approvers_of, with_current_quorums
@@ -126,7 +127,7 @@ def preview(gate: Gate, request: Request) -> Preview:
     subject = _subject_now(gate, request)
     if isinstance(subject, Result):
         return Preview(request.snapshot, request.movement, None)
-    assessment = assess(gate, gate.begin(), Case.of(request, subject))
+    assessment = assess(gate, gate.begin(), StoredCase.of(request, subject))
     return Preview(assessment.snapshot, assessment.movement, subject)
 
 
@@ -226,7 +227,7 @@ def _approve(
     subject = reading.subject
     if (request := request.with_deadline(subject)).overdue(gate.now()):
         return Reviewed(Result.CLOSED, let_expire(gate, tx, request))
-    assessment = assess(gate, tx, Case.of(request, subject))
+    assessment = assess(gate, tx, StoredCase.of(request, subject))
     snapshot, verdict = assessment.snapshot, assessment.snapshot.verdict
     # Without the agent's policy there is no knowing whose approval it asks for.
     if verdict.obstacles or assessment.policy.stands_in_for or _may_yet_deny(assessment):

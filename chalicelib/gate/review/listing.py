@@ -16,7 +16,8 @@ from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.permission import check_may_act
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import rehearse_change
-from chalicelib.gate.pay.assess import Case, assess, prefetch
+from chalicelib.gate.pay.assess import assess, prefetch
+from chalicelib.gate.pay.cases import PreviewCase
 from chalicelib.gate.query.review_queue import alone, with_related_now
 
 
@@ -58,7 +59,7 @@ def duplicates(gate: Gate, holds: Iterable[Request]) -> list[Request]:
 def rehearse(gate: Gate, holds: Sequence[Request]) -> list[Listed]:
     """Pays them in order in a transaction that is never committed. A misfit is dropped."""
     tx = gate.begin()
-    cases = [Case.without_stripe(hold) for hold in holds]
+    cases = [PreviewCase.of_hold(hold) for hold in holds]
     prefetch(gate, tx, cases)
     snapshots = [assess(gate, tx, case).snapshot for case in cases]
     listed = []

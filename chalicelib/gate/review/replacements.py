@@ -19,7 +19,8 @@ from chalicelib.gate.core.outbox_records import Occasion
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record
 from chalicelib.gate.journal.outbox import tell_people
-from chalicelib.gate.pay.assess import Case, assess
+from chalicelib.gate.pay.assess import assess
+from chalicelib.gate.pay.cases import StoredCase
 from chalicelib.gate.pay.holds import close
 from chalicelib.gate.query.quorums import approvers_of
 from chalicelib.policy.remedies import if_impossible
@@ -82,7 +83,7 @@ def judge(gate: Gate, tx: Transaction, hold: Request, draft: Request, subject: S
     waited = Hold(hold.held_until, since=hold.held_since, escalated_at=gate.now())
     snapshot = ReviewSnapshot(verdict, hold.snapshot.related)
     draft = replace(draft, movement=movement, hold=waited, snapshot=snapshot)
-    judged = assess(gate, tx, Case.of(draft, subject))
+    judged = assess(gate, tx, StoredCase.of(draft, subject))
     call = draft.action.completed_by(subject).stripe_call(judged.movement, draft.id)
     return replace(
         draft,

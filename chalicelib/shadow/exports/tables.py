@@ -1,6 +1,5 @@
 """From a file, however it was saved, to rows of text under a header."""
 
-import codecs
 import csv
 import io
 import json
@@ -12,7 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
-from chalicelib.domain.documents import encoding_of
+from charset_normalizer import from_fp
+
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.text import quoted
 from chalicelib.shadow.exports.columns import is_header
@@ -28,6 +28,8 @@ _MAX_LINES_ABOVE_HEADER = 100
 # A zip (.xlsx, .ods), and the older .xls.
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _WESTERN = "cp1252"
+# What spreadsheets save in. Other code pages cannot be told apart by a few names in metadata.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", _WESTERN]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +48,8 @@ def tables_in(path: Path, encoding: str | None, warn: Callable[[str], None]) -> 
             if file.read(4) in _WORKBOOK_MARKS:
                 return _sheets(path, file, warn)
             file.seek(0)
-            found = encoding or _encoding(file)
+            best = None if encoding else from_fp(file, cp_isolation=_ENCODINGS, threshold=1).best()
+            found = encoding or (best.encoding if best else _WESTERN)
     except OSError as error:
         raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from None
 
@@ -77,22 +80,6 @@ def _opener(path: Path) -> Callable[[], BinaryIO]:
                 f"{path} gives over {MAX_PIPED_MEGABYTES} MB, the most for a pipe. Give a file."
             )
     return partial(io.BytesIO, content)
-
-
-def _encoding(file: BinaryIO) -> str:
-    start = file.read(4)
-    if start in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
-        return "utf-32"
-    encoding = encoding_of(start)
-    if encoding.startswith("utf-16"):
-        return encoding
-    file.seek(0)
-    try:
-        for _ in codecs.iterdecode(iter(partial(file.read, 1 << 20), b""), encoding):
-            pass
-    except UnicodeDecodeError:
-        return _WESTERN
-    return encoding
 
 
 def _find_header(path: Path, file: io.TextIOWrapper) -> tuple[Row, int, str]:

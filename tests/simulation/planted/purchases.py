@@ -30,7 +30,7 @@ def a_card_approval_never_lapses(monkeypatch):
 @found("had dropped cards", corners.a_purchase_after_cards_are_dropped)
 def a_card_approval_outranks_a_denial(monkeypatch):
     def as_when_approved(gate, tx, case):
-        return replace(assess.assess(gate, tx, case), snapshot=case.held.snapshot)
+        return replace(assess.assess(gate, tx, case), snapshot=case.request.snapshot)
 
     monkeypatch.setattr(cards, "assess", as_when_approved)
 

@@ -8,7 +8,7 @@ from chalicelib.domain.stripe.outcomes import Outcome
 from chalicelib.gate.core import records
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.pay import execute
-from chalicelib.gate.pay.assess import Case
+from chalicelib.gate.pay.cases import LateSendCase
 from tests.simulation.outside import Mishap, Outside
 from tests.simulation.planted import corners
 from tests.simulation.planted.bugs import NO_WORD, found
@@ -99,4 +99,4 @@ def a_stored_call_forgets_its_account(monkeypatch):
 
 @found("sent at a price of", prices, Mishap.SEND_LOST, Mishap.KEY_OUTAGE)
 def a_late_send_is_not_priced_again(monkeypatch):
-    monkeypatch.setattr(Case, "price_grew", False)
+    monkeypatch.setattr(LateSendCase, "price_grew", False)
