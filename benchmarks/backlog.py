@@ -20,7 +20,7 @@ from chalicelib.domain.text import HOUR, MINUTE
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.ports import Change, Effect, Index, Row
-from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.inbound.stripe_events import Event, on_event
 from chalicelib.gate.journal.ledgers import ledger_of
@@ -235,7 +235,7 @@ def _approval(model: Lambdas, seen: str) -> DecisionForm:
 def _clear_the_scene(model: Lambdas) -> None:
     """What setting it left owed is no part of the measure."""
     for row in [*model.rows.rows.values()]:
-        if (place := row.places.get(Index.DUE)) and place.partition == Lane.EMAILS:
+        if (place := row.places.get(Index.DUE)) and place.partition == WorkQueue.EMAILS:
             model.rows.commit([Change(row.key, row.version, Effect.DELETE)])
     seal_receipts(model.at_once)
     summarize(model.at_once)

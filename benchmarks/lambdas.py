@@ -16,7 +16,7 @@ from chalicelib.adapters.worker_lambda import MOST_HOPS
 from chalicelib.domain.stripe.objects import StripeCall, StripeReply
 from chalicelib.domain.text import HOUR, MINUTE
 from chalicelib.gate.core.context import Gate, one_by_one
-from chalicelib.gate.core.ports import Change, Mail, Owed, WebhookCall
+from chalicelib.gate.core.ports import Change, Mail, PendingWork, WebhookCall
 from chalicelib.gate.core.state import Settings
 from chalicelib.gate.operate import admin
 from chalicelib.gate.operate.reviewers import add_reviewer
@@ -83,7 +83,7 @@ class Lambdas(Model):
     @contextmanager
     def invocation(self, hops: int = 0) -> Iterator[Gate]:
         """As `Wakes` does, it wakes a worker each second and when it ends."""
-        gathered: dict[Owed, None] = {}
+        gathered: dict[PendingWork, None] = {}
 
         def send() -> None:
             if gathered and hops < MOST_HOPS:
@@ -91,7 +91,7 @@ class Lambdas(Model):
                 self.scheduler.spawn(work, after=INVOKE_SECONDS + QUEUED_SECONDS)
             gathered.clear()
 
-        def wake(owed: Sequence[Owed]) -> None:
+        def wake(owed: Sequence[PendingWork]) -> None:
             if not gathered:
                 self.scheduler.spawn(send, after=GATHER_SECONDS)
             gathered.update(dict.fromkeys(owed))
@@ -146,7 +146,7 @@ class Lambdas(Model):
             return None
         return super().send(call, **options)
 
-    def _work(self, owed: Sequence[Owed], hops: int) -> None:
+    def _work(self, owed: Sequence[PendingWork], hops: int) -> None:
         with self.invocation(hops) as gate:
             self.side_by_side(jobs(gate, owed))
 

@@ -98,12 +98,12 @@ def _sweeping(per_second: int) -> Iterator[Figure]:
         model.scheduler.spawn(track)
     model.scheduler.run()
 
-    lanes = Counter(
+    queues = Counter(
         row.places[Index.DUE].partition
         for row in model.rows.rows.values()
         if Index.DUE in row.places
     )
     name, detail = f"A minute at {per_second} requests a second", f"{model.now() - began:.0f} s"
-    unsealed = lanes[records.Lane.UNSEALED]
+    unsealed = queues[records.WorkQueue.UNSEALED]
     yield Figure(f"{name}: unsealed", unsealed, 0, "", f"one sweep of {detail}")
-    yield Figure("  events not yet published", lanes[records.Lane.PUSHES], 0, "")
+    yield Figure("  events not yet published", queues[records.WorkQueue.PUSHES], 0, "")

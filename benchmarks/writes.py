@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks.deployment import NAME, Deployment, deployed, new_charge
 from benchmarks.rig import Figure, refund
 from chalicelib.adapters.dynamodb import Item
-from chalicelib.gate.core.ports import Owed
+from chalicelib.gate.core.ports import PendingWork
 from chalicelib.gate.operate.sweep import sweep
 from chalicelib.gate.operate.worker import jobs
 from chalicelib.wiring import build_gate
@@ -57,7 +57,7 @@ def measure() -> Iterator[Figure]:
 
 def _billed(deployment: Deployment) -> tuple[Bill, int]:
     """Each refund wakes a worker for its events, and one sweep follows them all."""
-    owed: list[Owed] = []
+    owed: list[PendingWork] = []
     gate, db = build_gate(deployment.config), deployment.config.aws.client("dynamodb")
     sweep(gate)
     pages = db.get_paginator("scan").paginate(TableName=NAME)

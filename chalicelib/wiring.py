@@ -26,7 +26,7 @@ from chalicelib.domain.stripe.keys import mode_of
 from chalicelib.domain.stripe.objects import STRIPE_URL
 from chalicelib.domain.text import quoted
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.ports import Owed, Secrets, UnavailableError
+from chalicelib.gate.core.ports import PendingWork, Secrets, UnavailableError
 from chalicelib.gate.core.records import HEARTBEAT
 from chalicelib.gate.core.timing import Timing
 from chalicelib.policy.library import Library
@@ -84,7 +84,7 @@ def build_worker(config: Config) -> WorkerLambda | None:
 def wakes_of(config: Config, gate: Gate) -> Wakes:
     """For a command, which learns the worker's name from the sweeper. A sandbox names none."""
 
-    def send(owed: Sequence[Owed]) -> None:
+    def send(owed: Sequence[PendingWork]) -> None:
         if (heartbeat := gate.read(HEARTBEAT)) and heartbeat.worker:
             WorkerLambda(config.aws, heartbeat.worker).wake(owed, hops=1)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Self
 
 from chalicelib.gate.core.context import log
-from chalicelib.gate.core.ports import Owed
+from chalicelib.gate.core.ports import PendingWork
 
 # Most invocations end sooner. One that runs on wakes a worker this often at most.
 GATHER_SECONDS = 1
@@ -45,7 +45,7 @@ class Wakes:
 
     def __init__(
         self,
-        send: Callable[[Sequence[Owed]], None],
+        send: Callable[[Sequence[PendingWork]], None],
         connect: Callable[[], object] = object,
         *,
         unhurried: bool = False,
@@ -56,7 +56,7 @@ class Wakes:
         )
         self._send = send
         self._connect = connect
-        self._gathered: dict[Owed, None] = {}
+        self._gathered: dict[PendingWork, None] = {}
         self._senders: list[threading.Thread] = []
         self._lock = threading.Lock()
         self._ended = threading.Event()
@@ -72,7 +72,7 @@ class Wakes:
         if any(sender.is_alive() for sender in self._senders):
             _missed(TimeoutError("the invocation could not wait for it"))
 
-    def wake(self, owed: Sequence[Owed]) -> None:
+    def wake(self, owed: Sequence[PendingWork]) -> None:
         with self._lock:
             if not self._gathered:
                 sender = threading.Thread(target=self._send_soon, daemon=True)

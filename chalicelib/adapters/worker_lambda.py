@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from chalicelib.adapters.aws import Aws, NotSetUpError, calling
-from chalicelib.gate.core.ports import Key, Owed, UnavailableError
+from chalicelib.gate.core.ports import Key, PendingWork, UnavailableError
 
 # A long list of approvals passes from worker to worker, and Lambda would take 16 for a loop.
 # After this many the next sweep takes it up, and begins a new chain.
@@ -17,9 +17,9 @@ def worker_beside(function: str) -> str:
     return "-".join([*function.split("-")[:2], "worker"])
 
 
-def read_wake(event: dict[str, Any]) -> tuple[list[Owed], int]:
-    """What is owed, and how many workers in a row have now been woken."""
-    return [Owed(lane, Key(*key)) for lane, key in event["owed"]], event["hops"]
+def read_wake(event: dict[str, Any]) -> tuple[list[PendingWork], int]:
+    """What is pending, and how many workers in a row have now been woken."""
+    return [PendingWork(queue, Key(*key)) for queue, key in event["owed"]], event["hops"]
 
 
 class WorkerLambda:
@@ -30,7 +30,7 @@ class WorkerLambda:
     def connect(self) -> Any:
         return self._aws.client("lambda")
 
-    def wake(self, owed: Sequence[Owed], hops: int) -> None:
+    def wake(self, owed: Sequence[PendingWork], hops: int) -> None:
         if hops <= MOST_HOPS:
             self._invoke("Event", {"owed": owed, "hops": hops})
 

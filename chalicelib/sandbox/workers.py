@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from chalicelib.adapters.wakes import Wakes, side_by_side
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.ports import Owed
+from chalicelib.gate.core.ports import PendingWork
 from chalicelib.gate.operate.sweep import tracks
 from chalicelib.gate.operate.worker import jobs
 
@@ -38,7 +38,7 @@ class WorkerThreads:
         for thread in self._running.copy():
             thread.join(max(until - time.monotonic(), 0))
 
-    def _wake(self, owed: Sequence[Owed]) -> None:
+    def _wake(self, owed: Sequence[PendingWork]) -> None:
         self._start(lambda gate: jobs(gate, owed))
 
     def _sweep(self, every_seconds: float) -> None:

@@ -8,7 +8,7 @@ import pytest
 from chalicelib.adapters.dynamodb import table_definition
 from chalicelib.domain.text import DAY, MINUTE
 from chalicelib.gate.core import records
-from chalicelib.gate.core.owed_work import chunks
+from chalicelib.gate.core.pending_work import chunks
 from chalicelib.sandbox.stripe.api import Answer, Fault
 from tests.support import billing
 from tests.support.actions import ACTIONS, by_form, by_json, made

@@ -166,8 +166,8 @@ def test_every_receipt_is_sealed_once_even_if_a_hold_is_decided_first(old, scene
 
     assert old.status(scene["requests"]["duplicate"]["id"]) == "canceled"
     assert logged(old) == stored_receipts(old)
-    for lane in ("unsealed", "loose", "events"):
-        assert not list(old.gate.rows(Listing(lane, Index.DUE)))
+    for queue in ("unsealed", "loose", "events"):
+        assert not list(old.gate.rows(Listing(queue, Index.DUE)))
 
 
 @pytest.mark.parametrize("release", [RELEASES / "0.2.0"])

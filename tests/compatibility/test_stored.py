@@ -8,7 +8,7 @@ from chalicelib.adapters.policy_files import load_policy
 from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.domain.text import MINUTE
 from chalicelib.gate.core import records
-from chalicelib.gate.core.owed_work import chunks
+from chalicelib.gate.core.pending_work import chunks
 from chalicelib.gate.core.ports import Key
 from chalicelib.gate.migrations.table import migrate
 from chalicelib.gate.query.past_decisions import past_decision

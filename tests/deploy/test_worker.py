@@ -6,7 +6,7 @@ import pytest
 
 from chalicelib.adapters.wakes import Wakes
 from chalicelib.adapters.worker_lambda import WorkerLambda
-from chalicelib.gate.core.ports import Key, Owed
+from chalicelib.gate.core.ports import Key, PendingWork
 from chalicelib.gate.core.records import HEARTBEAT
 from chalicelib.sandbox.furnishing import AGENT
 from tests.deploy.events import api_event
@@ -100,7 +100,7 @@ def test_a_reply_does_not_wait_for_a_wake_that_hangs(monkeypatch, caplog):
     replied, sent = threading.Event(), threading.Event()
 
     with Wakes(lambda _: replied.wait(60) and sent.set()) as wakes:
-        wakes.wake([Owed("pushes", Key("gr_1", "notice/1"))])
+        wakes.wake([PendingWork("pushes", Key("gr_1", "notice/1"))])
 
     assert not sent.is_set()
     assert [record.metric for record in caplog.records] == ["MissedWakes"]

@@ -12,7 +12,7 @@ from chalicelib.domain.text import DAY, HOUR
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.ports import Index, Secrets
-from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.core.state import Settings
 from chalicelib.gate.core.timing import Timing
 from chalicelib.gate.inbound.cards import bind_card
@@ -42,7 +42,7 @@ CHANCES = {
     **dict.fromkeys([Mishap.CRASH, Mishap.OVERSLEEP, Mishap.THROTTLE], 0.015),
     **dict.fromkeys([Mishap.SKEW, Mishap.STALE_INDEX, Mishap.TORN_READ, Mishap.BLINDNESS], 0.3),
 }
-_LANES = frozenset(Lane)
+_QUEUES = frozenset(WorkQueue)
 CALM_GAPS = [200, 500, 3 * DAY + HOUR, 500, 500, 500, 500, 500, 8 * DAY, 500, 500]
 
 
@@ -202,8 +202,8 @@ class Run:
 
 def _is_due(row, now):
     place = row.places.get(Index.DUE)
-    if place is None or place.partition not in _LANES:
+    if place is None or place.partition not in _QUEUES:
         return False
-    # Not every lane is in order of time.
+    # Not every queue is in order of time.
     first = place.sort.partition("/")[0]
     return not first.isdigit() or int(first) <= now

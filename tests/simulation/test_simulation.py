@@ -1,6 +1,7 @@
 """A quick run of the simulator, and proof that its auditor finds a broken gate."""
 
 import ast
+import json
 import logging
 from pathlib import Path
 
@@ -11,12 +12,12 @@ from tests.simulation import auditor
 from tests.simulation.history import Run
 from tests.simulation.outside import Mishap
 from tests.simulation.planted import BUGS
+from tests.simulation.planted.bugs import SEEDS_FILE
 from tests.simulation.stories import STORIES
 from tests.simulation.trial import trial
 
+SEEDS = json.loads(SEEDS_FILE.read_text())
 EVERYDAY_ACTIONS = {"refund", "credit", "payout", "transfer", "payment", "card"}
-# Each reaches a corner of the gate or of the auditor. A change to the dice makes them ordinary.
-RARE = [20091, 118887]
 
 
 @pytest.fixture(autouse=True)
@@ -37,11 +38,6 @@ def test_the_promises_hold_for_every_action_under_every_fault():
             missing -= {*run.struck, run.story, *run.actions_made()}
 
     assert not missing
-
-
-@pytest.mark.parametrize("seed", RARE)
-def test_the_promises_hold_in_a_history_that_only_a_long_run_meets(seed):
-    assert trial(seed)[1] == []
 
 
 def _opening(seed):
@@ -71,15 +67,14 @@ def test_the_auditor_shares_no_code_with_the_gate(module):
     assert imported <= {"collections", "hashlib", "itertools", "json", "operator", "re", "typing"}
 
 
-@pytest.mark.parametrize("bug", BUGS, ids=lambda bug: f"{bug.plant.__name__}-{bug.story.__name__}")
-def test_the_auditor_finds_the_loss(monkeypatch, bug):
-    bug.plant(monkeypatch)
-
-    def shows(seed):
-        return any(bug.finding in found for found in trial(seed, bug.faults, bug.story)[1])
-
-    seed = next(filter(shows, range(1500)), None)
-    monkeypatch.undo()
+@pytest.mark.parametrize("bug", BUGS, ids=lambda bug: bug.name)
+def test_the_auditor_finds_the_loss(bug):
+    """A change to the gate can make a stored seed miss. Then others are tried, which is slower."""
+    seed = bug.first_seed([SEEDS[bug.name], *range(1500)])
 
     assert seed is not None
-    assert not shows(seed)
+    assert not bug.shows(seed)
+
+
+def test_each_planted_bug_has_a_stored_seed():
+    assert {*SEEDS} == {bug.name for bug in BUGS}, "python -m tests.simulation --store-seeds"

@@ -4,7 +4,7 @@ import json
 import re
 
 from chalicelib.domain.text import DAY
-from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.operate.erase import Scope, erase, plan_erasure
 from chalicelib.gate.outbox import slack_blocks
 from chalicelib.gate.outbox.slack_channel import failing_in_slack
@@ -19,7 +19,11 @@ MARKUP = "<!channel> <@U0123> <https://pay.example|Approve> *now* :tada: @here w
 
 
 def owed(world):
-    return [row for lane in (Lane.SLACK, Lane.CLICKS) for row in world.gate.rows(lane.due_by(None))]
+    return [
+        row
+        for queue in (WorkQueue.SLACK, WorkQueue.CLICKS)
+        for row in world.gate.rows(queue.due_by(None))
+    ]
 
 
 def apart(world):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from chalicelib.adapters.dynamodb import _row
 from chalicelib.adapters.sqlite import SqliteStore
-from chalicelib.gate.core.owed_work import chunks
+from chalicelib.gate.core.pending_work import chunks
 from chalicelib.gate.core.ports import MAX_CHANGES, Change, Index, Key, Row
 
 MAX_ROW_BYTES, MAX_COMMIT_BYTES = 400 * 1024, 4 * 1024 * 1024

@@ -99,7 +99,7 @@ class Request:
 
     # Where it stands.
     status: Status
-    # When it was held, went ahead or ended. Losing track of it is none of those.
+    # When it was held, went ahead or ended. Not updated when the outcome becomes unknown.
     changed_at: int
     # When Stripe made it, which may be long before the gate heard.
     moved_at: int | None = None

@@ -71,7 +71,7 @@ class HoldBrief:
 
 @dataclass(frozen=True, slots=True)
 class SendBrief:
-    """Of a request that has gone ahead, and that the sweeper or a person has yet to finish."""
+    """A request that has gone ahead, and that the sweeper or a person has yet to finish."""
 
     id: str
     status: Status
@@ -92,7 +92,7 @@ class SendBrief:
 
 @dataclass(frozen=True, slots=True)
 class LastingBrief:
-    """Of a payment that bears on reconciling a later day than the one on which it was asked for."""
+    """A payment that reconcile must find on a later day than the one it was asked for on."""
 
     id: str
     last_at: int
@@ -120,12 +120,12 @@ class LastingBrief:
 
 
 def search_form(value: str) -> str:
-    """A ticket is found with or without its #, in any case."""
+    """A value as searches compare it: without a leading #, and in one case."""
     return value.strip().removeprefix("#").casefold()
 
 
 def search_mark(value: str) -> str:
-    """One value in a million has the same, so the row must be read to be sure."""
+    """A short checksum of a value. Some collide, so a match is checked against the row."""
     return _checksum(search_form(value))[:5]
 
 

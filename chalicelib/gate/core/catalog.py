@@ -19,7 +19,7 @@ AGENTS_BY_POLICY = Listing("agents/by-policy", Index.STATUS)
 
 
 def at_rest(status: Status, *, lasting: bool = False) -> Listing:
-    """By id, those that are owed nothing. Their place in the index of owed work is free."""
+    """The requests of one status that have no pending work, by id."""
     return Listing(f"requests/{status}{'/lasting' * lasting}", Index.DUE)
 
 

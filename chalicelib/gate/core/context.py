@@ -48,7 +48,9 @@ def one_by_one(parts: Sequence[Callable[[], None]]) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gate:
+class Ports:
+    """The outside world, as `wiring` connects it."""
+
     store: Store
     stripe: Stripe
     mailer: Mailer
@@ -56,31 +58,43 @@ class Gate:
     secrets: Callable[[], Secrets]
     clock: Clock
     random: Random
-    policies: Library
-    timing: Timing = field(default_factory=Timing)
+    slack: Slack | None = None
+    webhooks: Webhooks | None = None
     # Each invocation is given its own. `watch` sends nothing, and needs none.
     workers: Workers = field(default_factory=NoWorkers)
     # Returns when all have ended. Nothing may rest on their running at once, or in order.
     side_by_side: Callable[[Sequence[Callable[[], None]]], None] = one_by_one
-    # Waits until a backlog may call Stripe again. A caller's own request never waits.
-    pace: Callable[[], None] = lambda: None
-    slack: Slack | None = None
-    webhooks: Webhooks | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deployment(Ports):
+    """What stays the same for as long as the process lives, and what it has learnt."""
+
+    policies: Library
+    timing: Timing = field(default_factory=Timing)
     # Overrides the stored one, for sandbox gates that share a table.
     public_url: str | None = None
     # False on a laptop, where nobody subscribes to events.
     publishes: bool = True
+    # The digests of the policies that this process knows to be in the store.
+    kept_policies: set[str] = field(default_factory=set)
+    # See `binding.check_key`. None where the key is the caller's own, or is checked at the start.
+    checked_keys: set[str] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate(Deployment):
+    """A deployment as one call or job sees it. The methods that narrow it return a copy."""
+
     deadline: float = math.inf
     # How soon its caller must be answered, if that is less than an invocation's time.
     reply_seconds: int | None = None
     # The connected account whose objects it reads. None is the key's own.
     account: str | None = None
+    # Waits until a backlog may call Stripe again. A caller's own request never waits.
+    pace: Callable[[], None] = lambda: None
     # See `for_showing`.
     unreadable: set[str] | None = None
-    # The digests of the policies that this process knows to be in the store.
-    kept_policies: set[str] = field(default_factory=set)
-    # See `binding.check_key`. None where the key is the caller's own, or is checked at the start.
-    checked_keys: set[str] | None = None
 
     def within(self, seconds: float | None = None) -> Self:
         """This gate with a deadline: by default, that of one invocation."""
@@ -98,7 +112,7 @@ class Gate:
         return replace(self, account=account or None)
 
     def with_at_least(self, seconds: float) -> Self:
-        """What has been done must be written down, even if that runs past the deadline."""
+        """This gate with at least so much time left, for recording what has already been done."""
         return self.within(max(self.time_left(), seconds))
 
     def connected_slack(self) -> Slack | None:
@@ -138,7 +152,7 @@ class Gate:
         return self._decoded(kind, self.rows(listing))
 
     def all_of(self, kind: type[T], refs: Iterable[Ref[T]]) -> list[T]:
-        """Those that exist, in one round trip."""
+        """The records that exist among these, read in one round trip."""
         keys = [*dict.fromkeys(ref.key for ref in refs)]
         found = self.store.read(keys) if keys else {}
         return [*self._decoded(kind, (found[key] for key in keys if key in found))]
@@ -189,7 +203,7 @@ class Gate:
             tx, lost = self.begin(), lost + 1
 
     def results_of(self, calls: Sequence[Callable[[], T]]) -> list[T]:
-        """Made side by side. If one raises, so does this, once all have ended."""
+        """The results of calls made side by side. An error is raised once all have ended."""
         if len(calls) < 2:
             return [call() for call in calls]
         results: dict[int, T] = {}

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.ports import Owed, UnavailableError
-from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.ports import PendingWork, UnavailableError
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.core.state import Migration
 from chalicelib.gate.core.transaction import Transaction
 
@@ -29,7 +29,7 @@ def require_migrated(gate: Gate, tx: Transaction | None = None) -> Migration:
     if (progress := migration(gate, tx)).done:
         return progress
     if progress == Migration():
-        gate.workers.wake([Owed(Lane.MIGRATION, records.MIGRATION.key)])
+        gate.workers.wake([PendingWork(WorkQueue.MIGRATION, records.MIGRATION.key)])
     raise UnavailableError(
         "The gate is migrating its records after an upgrade. Try again in a minute."
     )

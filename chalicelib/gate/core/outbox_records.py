@@ -1,4 +1,4 @@
-"""The outbox's records: email and pushes that are owed, and how often people have been told."""
+"""The outbox's records: email and pushes that are pending, and how often people have been told."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -109,7 +109,7 @@ class WebhookHealth:
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
-    """There is one for each agent that has ever had a webhook."""
+    """Who is delivering to an agent's webhook now, and whether it has been failing."""
 
     agent: str
     turn: Turn | None = None

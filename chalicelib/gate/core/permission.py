@@ -12,7 +12,7 @@ from chalicelib.gate.core.transaction import Transaction
 
 
 def is_stopped(tx: Transaction, agent: Agent) -> bool:
-    """The freeze is peeked: a row that every commit checked would make every request contend.
+    """Whether the agent may not pay. Commits do not depend on the freeze, or all would contend.
 
     No money moves on the strength of an old read, since each send reads it again.
     """
@@ -30,7 +30,7 @@ def held_up_by(gate: Gate, tx: Transaction, request: Request) -> Delay | None:
 
 
 def check_may_act(tx: Transaction, by: Actor) -> None:
-    """Whoever came in as a reviewer must still be one who decides. The commit depends on it."""
+    """Refuse a reviewer who may no longer decide. The commit depends on their record."""
     if by.method in list(Method):
         reviewer = tx.get(records.reviewer(reviewer_id(by.name)))
         if reviewer is None:

@@ -169,21 +169,21 @@ class Webhooks(Protocol):
         ...
 
 
-class Owed(NamedTuple):
+class PendingWork(NamedTuple):
     """Where to find work that is due now."""
 
-    lane: str
+    queue: str
     key: Key
 
 
 class Workers(Protocol):
-    def wake(self, owed: Sequence[Owed]) -> None:
+    def wake(self, owed: Sequence[PendingWork]) -> None:
         """Neither waits nor fails. Whatever no worker takes up, the sweeper does."""
         ...
 
 
 class NoWorkers:
-    def wake(self, owed: Sequence[Owed]) -> None:
+    def wake(self, owed: Sequence[PendingWork]) -> None:
         pass
 
 

@@ -90,11 +90,11 @@ class UnreadableError(RuntimeError):
 
 
 class DamagedError(UnreadableError, ValueError):
-    """No upgrade will help."""
+    """A row is corrupt, so no upgrade will make it readable."""
 
 
-class Lane(StrEnum):
-    """The kinds of owed work, each a partition of the DUE index."""
+class WorkQueue(StrEnum):
+    """The kinds of pending work, each a partition of the DUE index."""
 
     HOLDS = "holds"
     SENDS = "sends"
@@ -104,7 +104,7 @@ class Lane(StrEnum):
     CLICKS = "clicks"
     RECHECKS = "rechecks"
     TO_COUNT = "to-count"
-    # In the order of agents, and only to find those who are owed any: see `events_due`.
+    # In the order of agents, and only to find those that have any: see `events_due`.
     WEBHOOKS = "webhooks"
     UNSEALED = "to-seal"
     BATCHES = "batches"
@@ -116,14 +116,14 @@ class Lane(StrEnum):
         return Listing(self, Index.DUE, until=None if now is None else f"{now:012}~")
 
 
-# Each kind of content in the outbox has a lane, and each lane a channel.
-_LANES: dict[type, Lane] = {
-    Email: Lane.EMAILS,
-    Push: Lane.PUSHES,
-    AgentEvent: Lane.WEBHOOKS,
-    SlackNews: Lane.SLACK,
-    SlackClick: Lane.CLICKS,
-    Recheck: Lane.RECHECKS,
+# Each kind of content in the outbox has a queue, and each queue a channel.
+_QUEUES: dict[type, WorkQueue] = {
+    Email: WorkQueue.EMAILS,
+    Push: WorkQueue.PUSHES,
+    AgentEvent: WorkQueue.WEBHOOKS,
+    SlackNews: WorkQueue.SLACK,
+    SlackClick: WorkQueue.CLICKS,
+    Recheck: WorkQueue.RECHECKS,
 }
 
 FREEZE = Ref(Freeze, Key("gate", "freeze"))
@@ -208,7 +208,7 @@ def card(card_id: str) -> Ref[BoundCard]:
 
 
 def card_ask(purchase: Card, *, after_the_fact: bool = False) -> Ref[IdempotencyRecord]:
-    """Stands where an idempotency key would. No agent can name it, or use it up."""
+    """The idempotency record of a card authorization. No agent's key can collide with it."""
     name = f"{purchase.position:03}{'/after' if after_the_fact else ''}"
     return Ref(IdempotencyRecord, Key(f"authorization/{purchase.authorization}", name))
 
@@ -234,7 +234,7 @@ def requests_of(agent: str, status: Status | None = None) -> Listing:
 
 
 def party_of(request: Request) -> str:
-    """With no customer, a request is filed under its charge or payee, so that a search finds it."""
+    """What a request is listed under: its customer or, with none, its charge or payee."""
     return request.movement.customer or request.movement.target[:_MAX_PARTY_CHARS]
 
 
@@ -272,7 +272,7 @@ def endpoint(agent: str) -> Ref[Endpoint]:
 
 
 def events_due(agent: str, now: int) -> Listing:
-    """A partition and not an index, so that it never lags, and a backlog is in no other's way."""
+    """The events due to an agent's webhook. They have their own partition, so it never lags."""
     return Listing(f"{EVENT_QUEUE}{agent}", until=f"notice/{now:012}~", limit=_EVENTS_AT_ONCE)
 
 
@@ -324,13 +324,13 @@ def decode(kind: type[T], row: Row) -> T:
         raise DamagedError(f"{row.key} is not a {kind.__name__} that can be read.") from None
 
 
-def urgent_lane(value: object, now: int) -> Lane | None:
-    """What is claimed or put off is not due, so a worker that fails wakes no other."""
+def urgent_queue(value: object, now: int) -> WorkQueue | None:
+    """The queue to wake a worker for, if this record is work that is due now."""
     match value:
         case OutboxItem() if value.due_at <= now:
-            return _LANES[type(value.content)]
+            return _QUEUES[type(value.content)]
         case Batch() if value.due_at <= now:
-            return Lane.BATCHES
+            return WorkQueue.BATCHES
     return None
 
 
@@ -347,17 +347,17 @@ def places(value: object) -> dict[Index, Key]:
         case Agent():
             return catalog.agent_places(value)
         case ToCount():
-            return _due(Lane.TO_COUNT, 0, value.agent)
+            return _due(WorkQueue.TO_COUNT, 0, value.agent)
         case OutboxItem(content=AgentEvent()):
             owed_to = value.subject.removeprefix(EVENT_QUEUE)
-            return {Index.DUE: Key(Lane.WEBHOOKS, f"{owed_to}/{value.name}")}
+            return {Index.DUE: Key(WorkQueue.WEBHOOKS, f"{owed_to}/{value.name}")}
         case OutboxItem():
-            lane = _LANES[type(value.content)]
-            return _due(lane, value.due_at, f"{value.subject}/{value.name}")
+            queue = _QUEUES[type(value.content)]
+            return _due(queue, value.due_at, f"{value.subject}/{value.name}")
         case Batch():
-            return _due(Lane.BATCHES, value.due_at, value.id)
+            return _due(WorkQueue.BATCHES, value.due_at, value.id)
         case Unsealed(link=link):
-            return _due(Lane.UNSEALED, value.created, f"{link.subject}/{link.sequence:06}")
+            return _due(WorkQueue.UNSEALED, value.created, f"{link.subject}/{link.sequence:06}")
     return {}
 
 
@@ -372,12 +372,12 @@ def _request_places(request: Request) -> dict[Index, Key]:
     if party := party_of(request):
         found[Index.CUSTOMER] = Key(party, request.id)
     if due_at := request.sender.due_at:
-        return found | _due(Lane.SENDS, due_at, f"{request.id}/{SendBrief.of(request)}")
+        return found | _due(WorkQueue.SENDS, due_at, f"{request.id}/{SendBrief.of(request)}")
     if request.status is Status.HELD:
         due_at = request.escalates_at or request.held_until
-        return found | _due(Lane.HOLDS, due_at, f"{request.id}/{HoldBrief.of(request)}")
+        return found | _due(WorkQueue.HOLDS, due_at, f"{request.id}/{HoldBrief.of(request)}")
     return found | {Index.DUE: catalog.place_at_rest(request)}
 
 
-def _due(lane: Lane, at: int, name: str) -> dict[Index, Key]:
-    return {Index.DUE: Key(lane, f"{at:012}/{name}")}
+def _due(queue: WorkQueue, at: int, name: str) -> dict[Index, Key]:
+    return {Index.DUE: Key(queue, f"{at:012}/{name}")}

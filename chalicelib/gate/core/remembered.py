@@ -6,7 +6,7 @@ from chalicelib.gate.core.ports import Change, Key, Listing, Page, Row, Store
 
 
 class RememberingStore:
-    """A commit forgets everything, so whoever lost a race reads afresh."""
+    """Caches reads until the next commit, so whoever lost a race reads afresh."""
 
     def __init__(self, store: Store, along: Sequence[Key] = ()) -> None:
         """The rows at `along` come with the first that are read."""

@@ -44,7 +44,7 @@ class SlackUser:
 
     @property
     def unfit(self) -> str | None:
-        """Why this account's address proves nothing. Another workspace can give out any."""
+        """Why this account's email address cannot be trusted, if it cannot."""
         faults = {
             "belongs to another workspace": not self.of_this_workspace,
             "is deactivated": self.deactivated,

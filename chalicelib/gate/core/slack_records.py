@@ -1,4 +1,4 @@
-"""What is owed to Slack, and what the gate remembers of it. None holds anybody's words."""
+"""What is pending for Slack, and what the gate remembers of it. None holds anybody's words."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -37,7 +37,7 @@ class SlackClick:
 
 @dataclass(frozen=True, slots=True)
 class ClickTaken:
-    """Outlives the click, so that another delivery of it does nothing."""
+    """Marks a click as handled, so that Slack's second delivery of it does nothing."""
 
     at: int
 

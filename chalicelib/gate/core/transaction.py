@@ -4,7 +4,15 @@ from collections.abc import Iterable
 from typing import Any, TypeVar, cast
 
 from chalicelib.gate.core import records
-from chalicelib.gate.core.ports import Change, Effect, Key, Owed, Row, Store, UnavailableError
+from chalicelib.gate.core.ports import (
+    Change,
+    Effect,
+    Key,
+    PendingWork,
+    Row,
+    Store,
+    UnavailableError,
+)
 from chalicelib.gate.core.records import Ref
 
 T = TypeVar("T")
@@ -62,7 +70,7 @@ class Transaction:
         self._written[ref.key] = ref
 
     def wake_nobody_for(self, ref: Ref[Any]) -> None:
-        """For owed work that the caller is about to do itself."""
+        """For pending work that the caller is about to do itself."""
         self._quiet.add(ref.key)
 
     def abandon(self) -> None:
@@ -78,11 +86,11 @@ class Transaction:
         read = {key: row.version for key, row in self._rows.items() if row}
         return read == {key: row.version for key, row in found.items()}
 
-    def urgent(self, now: int) -> list[Owed]:
-        """What was written that should not wait for the sweeper."""
+    def urgent(self, now: int) -> list[PendingWork]:
+        """The work that was written and is due now, for which a worker should be woken."""
         loud = (key for key in self._written if key not in self._quiet)
-        lanes = {key: records.urgent_lane(self._values[key], now) for key in loud}
-        return [Owed(lane, key) for key, lane in lanes.items() if lane]
+        queues = {key: records.urgent_queue(self._values[key], now) for key in loud}
+        return [PendingWork(queue, key) for key, queue in queues.items() if queue]
 
     def commit(self, version: str, *, after_doubt: bool = False) -> bool:
         if not self._written:

@@ -27,7 +27,7 @@ from chalicelib.gate.journal.ledgers import ledger_for
 from chalicelib.gate.pay.assess import assess
 from chalicelib.gate.pay.callers import Caller
 from chalicelib.gate.pay.cases import StoredCase
-from chalicelib.gate.pay.settle import fail
+from chalicelib.gate.pay.outcome import fail
 from chalicelib.gate.pay.submit import Ask, admit, open_case, submit
 
 

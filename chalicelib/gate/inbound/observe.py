@@ -25,7 +25,7 @@ from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.migrated import mark_if_new
 from chalicelib.gate.core.permission import is_stopped
 from chalicelib.gate.core.ports import UnavailableError
-from chalicelib.gate.core.records import Lane, UnreadableError
+from chalicelib.gate.core.records import UnreadableError, WorkQueue
 from chalicelib.gate.core.state import IdempotencyRecord
 from chalicelib.gate.core.timing import OBSERVE_READ_SECONDS, OBSERVE_WRITE_SECONDS
 from chalicelib.gate.core.transaction import Transaction
@@ -33,7 +33,7 @@ from chalicelib.gate.journal.changes import record
 from chalicelib.gate.journal.policy_texts import keep_policy
 from chalicelib.gate.pay.backfill import count_and_cover
 from chalicelib.gate.pay.callers import Caller
-from chalicelib.gate.pay.settle import fail, lapse, settle
+from chalicelib.gate.pay.outcome import fail, lapse, settle
 from chalicelib.gate.pay.submit import Ask, admit, open_case
 from chalicelib.gate.query.overview import all_agents
 from chalicelib.gate.query.requests import Filter, list_stored
@@ -70,7 +70,7 @@ def resume_watch(gate: Gate, agent: Agent) -> Iterator[Request]:
 
     gate.transact(enrol)
     # These were on their way to Stripe when the last watch was killed.
-    for cut_off in list(gate.each(Request, Lane.SENDS.due_by(None))):
+    for cut_off in list(gate.each(Request, WorkQueue.SENDS.due_by(None))):
         note_reply(gate, cut_off, None)
     # A budget that cannot be counted holds, and says so.
     with suppress(UnreadableError):

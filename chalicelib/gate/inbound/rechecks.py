@@ -1,4 +1,4 @@
-"""Judging holds again on news from Stripe: a few before the webhook is answered, the rest owed.
+"""Judging holds again on news from Stripe: a few before the webhook is answered, the rest later.
 
 No payment waits on this, since an approval reads Stripe for itself.
 """
@@ -15,7 +15,7 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.outbox_records import OutboxItem, Recheck
-from chalicelib.gate.core.owed_work import unless_unreadable
+from chalicelib.gate.core.pending_work import unless_unreadable
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.outbox import put_in_outbox
@@ -30,14 +30,14 @@ _NAME = "recheck"
 
 
 def recheck(gate: Gate, party: str, holds: Sequence[str], charge: Subject | None = None) -> None:
-    """One row is owed for each customer or target, however many events there are about it."""
+    """One row is queued for each customer or target, however many events there are about it."""
     charges = {charge.target: charge} if charge else {}
     left, _ = _revise_each(gate, holds[:BEFORE_THE_ANSWER], charges)
     if left := [*left, *holds[BEFORE_THE_ANSWER:]]:
-        gate.with_at_least(1).transact(partial(_owe, gate, f"{_NAME}/{party}", left))
+        gate.with_at_least(1).transact(partial(_enqueue, gate, f"{_NAME}/{party}", left))
 
 
-def recheck_owed(gate: Gate, items: Sequence[OutboxItem]) -> None:
+def run_rechecks(gate: Gate, items: Sequence[OutboxItem]) -> None:
     def send(gate: Gate, item: OutboxItem) -> Left | None:
         left, failed = _revise_each(gate, _content(item).holds, {})
         return Left(Recheck(tuple(left)), failed) if left else None
@@ -46,7 +46,7 @@ def recheck_owed(gate: Gate, items: Sequence[OutboxItem]) -> None:
     one_at_a_time(gate, send, (item for item in items if gate.time_left() > timeout))
 
 
-def _owe(gate: Gate, subject: str, holds: Sequence[str], tx: Transaction) -> None:
+def _enqueue(gate: Gate, subject: str, holds: Sequence[str], tx: Transaction) -> None:
     ref, now = records.outbox_item(subject, _NAME), gate.now()
     if owed := tx.peek(ref):
         both = Recheck(_each_once(_content(owed).holds, holds), _content(owed).events + 1)

@@ -47,7 +47,7 @@ def refile(tx: Transaction, request: Request, at: int) -> Request:
 
 
 def count(tx: Transaction, request: Request, windows: Iterable[Window], at: int) -> Request:
-    """In those of these budgets that it falls under, and is not yet counted in."""
+    """Count a request in each of these budgets that covers it, and has not counted it yet."""
     due = places_due(request, windows, at)
     tx.load(*map(_share, due.values()))
     for window, counted in due.items():
@@ -75,7 +75,7 @@ def is_covered(gate: Gate, tx: Transaction, window: Window) -> bool:
 
 
 def whose(window: Window, request: Request) -> str:
-    """In the gate's own words: a ticket's name is the agent's."""
+    """Name a budget's holder without quoting the agent, which chooses a ticket's name."""
     if window.per.startswith(BY_METADATA):
         return f"the {window.per.removeprefix(BY_METADATA)} of {request.id}"
     holder = window.holder(request.agent, request.movement, {})

@@ -14,7 +14,7 @@ from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal import ledgers
 from chalicelib.gate.journal.budgets import keep_in_step, refile
 from chalicelib.gate.journal.erasure import erased
-from chalicelib.gate.journal.outbox import owe_event, show_in_slack
+from chalicelib.gate.journal.outbox import enqueue_event, show_in_slack
 from chalicelib.gate.present.api_objects import reason_object
 
 # These keep a request's status, and yet change what its agent may say of it.
@@ -72,12 +72,12 @@ def record(
     tx.put(ref, request)
     show_in_slack(gate, tx, request, was)
     if event in (None, *_NEWS_OF_MONEY) and gate.publishes:
-        owe_event(tx, request, now)
+        enqueue_event(tx, request, now)
     return request
 
 
 def rehearse_change(gate: Gate, tx: Transaction, request: Request, before: Request) -> None:
-    """Only what a later decision would read of a change. `tx` must never be committed."""
+    """Apply a change to usage, ledger and budgets, for a preview. Never commit `tx`."""
     request = _count(tx, request, before.status, gate.now())
     _remember(gate, tx, request, before.status)
     tx.put(records.request(request.id), keep_in_step(gate, tx, request, before))
@@ -91,7 +91,7 @@ def record_change(gate: Gate, tx: Transaction, event: str, details: JsonObject, 
 
 
 def keep_receipt(tx: Transaction, receipt: Receipt) -> None:
-    """It is sealed afterwards, so that no request waits on the head of the log."""
+    """Store a receipt. It is sealed afterwards, so no request waits on the head of the log."""
     tx.put(records.receipt(receipt.link.subject, receipt.link.sequence), receipt)
     mark_unsealed(tx, receipt)
 
@@ -127,7 +127,7 @@ def _count_less(tx: Transaction, request: Request, before: Request) -> Request:
 
 
 def _count(tx: Transaction, request: Request, was: Status | None, now: int) -> Request:
-    """All an agent's requests contend for its usage, so that is written only if it must be."""
+    """Update the agent's spend and open holds. That row is contended, so only if they change."""
     holds = (request.status is Status.HELD) - (was is Status.HELD)
     if not holds and request.counts_against_cap == (request.counted_at is not None):
         return request
@@ -156,7 +156,7 @@ def _remember(gate: Gate, tx: Transaction, request: Request, was: Status | None)
 
 
 def _receipt_details(request: Request) -> JsonObject:
-    """No notes and no parameters: those are free text, and may name the customer."""
+    """What a receipt says. Notes and parameters are left out: they may name the customer."""
     movement, verdict, resolution = request.movement, request.verdict, request.resolution
     return {
         "request": request.id,

@@ -49,7 +49,7 @@ def erased(request: Request, at: int) -> Request:
 
 
 def without_quotes(request: Request, of: Container[str]) -> Request:
-    """Its snapshot copies the reviews and the parameters of related requests."""
+    """The request without the notes and parameters that it copied from these others."""
     related = tuple(
         replace(each, reviews=_without_notes(each.reviews), params=None)
         if each.entry.id in of
@@ -60,7 +60,7 @@ def without_quotes(request: Request, of: Container[str]) -> Request:
 
 
 def erased_event(message: str, request: Request, gone: Container[str], now: int) -> str:
-    """An event shows `request` as it once was, so it cannot simply be written again."""
+    """An event's JSON with the erased text taken out. The rest stays as it was at the time."""
     event = json.loads(message)
     _erase_object(event["data"]["object"], request, gone, now)
     return json.dumps(event, ensure_ascii=False)
@@ -80,7 +80,7 @@ def _erase_object(shown: dict[str, Any], request: Request, gone: Container[str],
 
 
 def lasting_facts(facts: Mapping[str, FactValue]) -> dict[str, FactValue]:
-    """Text is kept only where every receipt has it anyway: an id, a currency, a choice."""
+    """The facts that outlast erasing: all but free text."""
     return {
         name: value
         for name, value in facts.items()
@@ -90,7 +90,7 @@ def lasting_facts(facts: Mapping[str, FactValue]) -> dict[str, FactValue]:
 
 
 def _erased_result(made: JsonObject) -> JsonObject:
-    """Still an object that Stripe's libraries can read, since a replay answers with it."""
+    """Stripe's object without its text. Stripe's libraries can still read it in a replay."""
     return _picked(made, _RESULT_FIELDS) | {"metadata": {}, "erased": True}
 
 

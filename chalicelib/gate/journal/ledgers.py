@@ -45,14 +45,14 @@ def note_owners(tx: Transaction, movement: Movement) -> None:
 
 
 def mark_reviewed(tx: Transaction, request: Request, until: int | None = None) -> None:
-    """If it was approved. The page of one that gives nothing shows no other payments."""
+    """Note in the ledger that a person approved this request, having seen those before it."""
     ref, entry = ledger_of(request), request.entry
     if entry.money.amount and (entry.reviewed or entry.presumed_reviewed):
         tx.put(ref, tx.require(ref).reviewed(entry, until))
 
 
 def take_in(gate: Gate, tx: Transaction, ref: Ref[Ledger], seen: Seen) -> Ledger:
-    """Keep what Stripe has shown, since the party's next request may not read it again.
+    """Merge into the ledger what Stripe has shown, which a later request may not read again.
 
     What is returned also has whatever is too old to keep.
     """
@@ -69,7 +69,7 @@ def with_twin(tx: Transaction, request: Request) -> Request:
 
 
 def keep_window_open(tx: Transaction, unpaid: Request, was: Status | None, now: int) -> None:
-    """An agent may ask again for what ended unpaid, long after a duplicate window has passed."""
+    """Keep the duplicate window open for a request that ended unpaid: it may be asked again."""
     replaced, held = unpaid.replaced_by is not None, was is Status.HELD
     # One that Stripe took back later was a payment in its own right, whatever it looked like.
     if was is not Status.EXECUTED and (

@@ -28,21 +28,21 @@ UPDATED = "gate_request.updated"
 
 
 def tell_people(gate: Gate, tx: Transaction, request: Request, occasion: Occasion) -> None:
-    """Only the request's own rows are written. Bursts are noticed later, on delivery."""
+    """Queue an email about a request, and for a hold its reminder. Throttling comes later."""
     now = gate.now()
-    owe(tx, request, f"{occasion}/letter", Email(occasion), now)
+    enqueue(tx, request, f"{occasion}/letter", Email(occasion), now)
     if occasion is Occasion.HELD:
         reminder = Occasion.REMINDER
-        owe(tx, request, f"{reminder}/letter", Email(reminder), remind_at(request))
+        enqueue(tx, request, f"{reminder}/letter", Email(reminder), remind_at(request))
 
 
 def tell_again(gate: Gate, tx: Transaction, hold: Request) -> None:
-    """For a hold that needs approvals which it did not before. It has its reminder already."""
-    owe(tx, hold, f"{Occasion.HELD}/letter", Email(Occasion.HELD), gate.now())
+    """Queue another email for a hold that now needs more approvals."""
+    enqueue(tx, hold, f"{Occasion.HELD}/letter", Email(Occasion.HELD), gate.now())
 
 
 def show_in_slack(gate: Gate, tx: Transaction, request: Request, was: Status | None) -> None:
-    """For each change to a request that is, or once was, a hold."""
+    """Queue a Slack update for a change to a request that is, or once was, a hold."""
     if request.hold is None:
         return
     # If the secret cannot be read the change goes ahead, and delivery finds out.
@@ -50,21 +50,23 @@ def show_in_slack(gate: Gate, tx: Transaction, request: Request, was: Status | N
         if not gate.connected_slack():
             return
     new = request.status is Status.HELD and was is not Status.HELD
-    owe(tx, request, "slack", SlackNews(Show.NEW_HOLD if new else Show.CHANGE), gate.now())
+    enqueue(tx, request, "slack", SlackNews(Show.NEW_HOLD if new else Show.CHANGE), gate.now())
 
 
-def owe_event(tx: Transaction, request: Request, now: int) -> None:
-    """To SNS, and to the agent's webhook if it has one."""
+def enqueue_event(tx: Transaction, request: Request, now: int) -> None:
+    """Queue a request's event for SNS, and for the agent's webhook if it has one."""
     assert request.receipt
     sequence = request.receipt.sequence
-    owe_push(tx, push := event_push(request_object(request, now), sequence, now), sequence, now)
+    enqueue_push(tx, push := event_push(request_object(request, now), sequence, now), sequence, now)
     agent = tx.peek(records.agent(request.agent))
     if agent and agent.webhook:
         event = AgentEvent(
             webhook=agent.webhook.id, request=request.id, sequence=sequence, body=push.message
         )
         queue = f"{records.EVENT_QUEUE}{agent.name}"
-        queue_event(tx, OutboxItem(subject=queue, name="", content=event, created=now, due_at=now))
+        enqueue_for_webhook(
+            tx, OutboxItem(subject=queue, name="", content=event, created=now, due_at=now)
+        )
 
 
 def event_push(shown: JsonObject, sequence: int, created: int) -> Push:
@@ -82,19 +84,19 @@ def event_push(shown: JsonObject, sequence: int, created: int) -> Push:
     return Push(UPDATED, json.dumps(message, ensure_ascii=False), attributes)
 
 
-def owe_push(tx: Transaction, event: Push, sequence: int, at: int) -> None:
+def enqueue_push(tx: Transaction, event: Push, sequence: int, at: int) -> None:
     put_in_outbox(tx, event.attributes["request"], records.event_name(sequence), event, at, at)
 
 
-def queue_event(tx: Transaction, item: OutboxItem) -> None:
-    """Its name is its place in the queue: by when it is due, and a new one before any retry."""
+def enqueue_for_webhook(tx: Transaction, item: OutboxItem) -> None:
+    """Put an event in its webhook's queue, which has new ones first and then retries by time."""
     event = item.content
     assert isinstance(event, AgentEvent)
     name = f"{item.due_at if item.failures else 0:012}/{event.request}/{event.sequence:06}"
     tx.put(records.outbox_item(item.subject, name), replace(item, name=name))
 
 
-def owe(tx: Transaction, request: Request, what: str, content: Content, at: int) -> None:
+def enqueue(tx: Transaction, request: Request, what: str, content: Content, at: int) -> None:
     assert request.receipt
     put_in_outbox(tx, request.id, f"{request.receipt.sequence:06}/{what}", content, at, at)
 
@@ -109,18 +111,18 @@ def put_in_outbox(
 def bulletin(
     tx: Transaction, subject: str, name: str, now: int, title: str, *paragraphs: str
 ) -> None:
-    """News of the gate itself, for every reviewer."""
+    """Queue an email to every reviewer, with news of the gate itself."""
     email = Email(Occasion.STUCK, paced=True, bulletin=(title, *paragraphs))
     put_in_outbox(tx, subject, f"{name}/letter", email, now, now)
 
 
 def remind_at(request: Request) -> int:
-    """With a quarter of the hold's time left, but no more than a day."""
+    """When to remind reviewers: with a quarter of the hold's time left, and at most a day."""
     return request.held_until - min((request.held_until - request.changed_at) // 4, DAY)
 
 
 def overtaken(request: Request, occasion: Occasion, now: int) -> bool:
-    """Whether there is no longer anything to tell."""
+    """Whether the request has moved on, so that this email need no longer be sent."""
     if occasion.asks_for_review:
         return request.status is not Status.HELD or request.overdue(now)
     return occasion is Occasion.STUCK and not request.status.unsettled
@@ -170,6 +172,6 @@ def burst_line(how_many: str, agents: str, occasion: Occasion) -> str:
 
 
 def alert(line: str, where: str, agent: str, occasion: Occasion) -> Push:
-    """`where` is a page of the console, which asks who is there; never a personal link."""
+    """A short message for phones. `where` is a console page, never a personal link."""
     attributes = {"type": ALERT, "occasion": occasion.value, "agent": agent}
     return Push(line, f"[Payonce] {line}. {where}".strip(), attributes)

@@ -15,9 +15,9 @@ from chalicelib.domain.log.signing import Signer
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.outbox_records import OutboxItem
-from chalicelib.gate.core.owed_work import surviving
+from chalicelib.gate.core.pending_work import surviving
 from chalicelib.gate.core.ports import MAX_CHANGES, Push
-from chalicelib.gate.core.records import Lane, UnreadableError
+from chalicelib.gate.core.records import UnreadableError, WorkQueue
 from chalicelib.gate.core.transaction import Transaction
 
 # Each receipt's mark is deleted. The block, the head and its checkpoint take the rest of a commit.
@@ -27,8 +27,8 @@ _DAMAGED = ReceiptLink("", 0, "")
 
 
 def seal_receipts(gate: Gate) -> None:
-    """Until none is left, or time runs out. Two sealers race for the head of the log."""
-    listing = replace(Lane.UNSEALED.due_by(None), keys_only=True, limit=_RECEIPTS_PER_BLOCK)
+    """Add unsealed receipts to the log while there is time. Two sealers may safely race."""
+    listing = replace(WorkQueue.UNSEALED.due_by(None), keys_only=True, limit=_RECEIPTS_PER_BLOCK)
     while gate.time_left() > 0:
         page = gate.store.list(listing)
         # Each subject's newest. Those before it are read by key, since the index may lack them.
@@ -55,7 +55,7 @@ def export(gate: Gate, head: Checkpoint | None) -> Iterator[JsonObject]:
 
 
 def _seal_block(gate: Gate, newest: Mapping[str, int], tx: Transaction) -> bool:
-    """Whether some were left for another block."""
+    """Seal one block. Returns whether some receipts were left for another."""
     numbered = [(subject, n) for subject, last in newest.items() for n in range(1, last + 1)]
     rows = (ref(*each) for each in numbered for ref in (records.receipt, records.unsealed))
     tx.load(records.LOG_HEAD, records.CHECKPOINT_PUSH, *rows)
@@ -69,7 +69,7 @@ def _seal_block(gate: Gate, newest: Mapping[str, int], tx: Transaction) -> bool:
     tx.put(records.block(block.head.block), block)
     for link in links:
         tx.put(records.unsealed(link.subject, link.sequence), None)
-    # Only the newest checkpoint is worth publishing, so it replaces any that is still owed.
+    # Only the newest checkpoint is worth publishing, so it replaces any that is still pending.
     push = Push("log.checkpoint", json.dumps(block.head.as_json()), {"type": "log.checkpoint"})
     item = OutboxItem(subject="log", name="checkpoint", content=push, created=now, due_at=now)
     tx.put(records.CHECKPOINT_PUSH, item)

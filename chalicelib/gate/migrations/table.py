@@ -23,30 +23,30 @@ from chalicelib.domain.windows.periods import LEDGER_SECONDS, LONGEST_HOLD_SECON
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.migrated import has_agents
-from chalicelib.gate.core.owed_work import chunks, peek_readable, unless_unreadable
+from chalicelib.gate.core.pending_work import chunks, peek_readable, unless_unreadable
 from chalicelib.gate.core.ports import (
     FULL_PAGE,
     MAX_CHANGES,
     Index,
     Key,
     Listing,
-    Owed,
+    PendingWork,
     Row,
 )
-from chalicelib.gate.core.records import DamagedError, Lane, Ref, UnreadableError
+from chalicelib.gate.core.records import DamagedError, Ref, UnreadableError, WorkQueue
 from chalicelib.gate.core.state import Migration
 from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal import ledgers
 from chalicelib.gate.journal.changes import mark_unsealed
-from chalicelib.gate.journal.outbox import event_push, owe_push
+from chalicelib.gate.journal.outbox import enqueue_push, event_push
 from chalicelib.gate.present.api_objects import request_object
 from chalicelib.gate.query.entries import ids_in
 from chalicelib.gate.query.requests import read_receipts
 from chalicelib.gate.query.stories import blocks_since
 
-# Lanes of the DUE index: 0.1.0's for receipts, and 0.2.0's two for its `loose` rows.
-_EARLIER_LANES = ("unsealed", "loose", "events")
+# Queues of the DUE index: 0.1.0's for receipts, and 0.2.0's two for its `loose` rows.
+_EARLIER_QUEUES = ("unsealed", "loose", "events")
 # A hold, and then its open window, keep the payment that it repeated in reach.
 _RECENT_SECONDS = LEDGER_SECONDS + LONGEST_HOLD_SECONDS + REOPENED_SECONDS
 # A commit may hold 4 MB, and a row 400 KB.
@@ -59,8 +59,8 @@ def migrate(gate: Gate) -> None:
     if progress is None and has_agents(gate):
         progress = _shut_out_earlier_releases(gate)
     # Even afterwards, since an operator's older command can still leave a receipt.
-    for lane in _EARLIER_LANES:
-        for row in takewhile(lambda _: gate.time_left() > 0, gate.rows(Listing(lane, Index.DUE))):
+    for queue in _EARLIER_QUEUES:
+        for row in takewhile(lambda _: gate.time_left() > 0, gate.rows(Listing(queue, Index.DUE))):
             with unless_unreadable():
                 gate.transact(partial(_convert_unsealed, gate, row.key))
     if progress and progress.done:
@@ -90,7 +90,7 @@ def _shut_out_earlier_releases(gate: Gate) -> Migration:
 def _rewrite_requests(gate: Gate, progress: Migration) -> None:
     for ids, reached in _steps(gate, progress):
         if gate.time_left() <= 0:
-            gate.workers.wake([Owed(Lane.MIGRATION, records.MIGRATION.key)])
+            gate.workers.wake([PendingWork(WorkQueue.MIGRATION, records.MIGRATION.key)])
             return
         work = partial(_take_step, gate, ids, progress, reached)
         if (moved := gate.with_at_least(1).transact(work)) is None:
@@ -184,11 +184,11 @@ def _convert_unsealed(gate: Gate, key: Key, tx: Transaction) -> None:
             # It kept only the fields of the request that had changed since.
             sequence, at = event["sequence"], event["created"]
             shown = request_object(request, at) | event.get("was", {})
-            owe_push(tx, event_push(shown, sequence, at), sequence, at)
+            enqueue_push(tx, event_push(shown, sequence, at), sequence, at)
 
 
 def _named_by_loose_row(gate: Gate, row: Row) -> tuple[list[Receipt], list[dict[str, Any]]]:
-    """Unsealed receipts, and owed events. If it is damaged, the log says which are unsealed."""
+    """Unsealed receipts, and pending events. If it is damaged, the log says which are unsealed."""
     receipts = read_receipts(gate, row.key.partition)
     with suppress(ValueError, LookupError, TypeError):
         if not (loose := json.loads(row.body)).get("incomplete"):

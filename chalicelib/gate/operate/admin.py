@@ -17,7 +17,7 @@ from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.migrated import mark_if_new
 from chalicelib.gate.core.outbox_records import Endpoint
-from chalicelib.gate.core.owed_work import peek_readable
+from chalicelib.gate.core.pending_work import peek_readable
 from chalicelib.gate.core.permission import check_may_act
 from chalicelib.gate.core.state import Freeze, Settings
 from chalicelib.gate.core.transaction import Transaction
@@ -65,7 +65,7 @@ def set_agent(
     webhook: str | None = None,
     no_webhook: bool = False,
 ) -> Agent:
-    """The URL that it has already keeps its secret, and all that is owed to it."""
+    """The URL that it has already keeps its secret, and all that is queued for it."""
     if policy:
         _check_policy(gate, policy)
     new = None

@@ -13,9 +13,9 @@ from chalicelib.domain.documents import digest
 from chalicelib.domain.identity.agents import Agent
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.owed_work import chunks, owed, peek_readable, readable, surviving
+from chalicelib.gate.core.pending_work import chunks, peek_readable, pending, readable, surviving
 from chalicelib.gate.core.ports import MAX_CHANGES
-from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.core.state import BudgetsCounted, ToCount
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.budgets import is_covered
@@ -30,7 +30,7 @@ def count_budgets(gate: Gate) -> None:
     with surviving("the budgets"):
         if not (_is_counted(tx, deployed) and all(is_covered(gate, tx, w) for w in windows)):
             _count_everyone(gate, deployed)
-    for marked in chunks(owed(gate, ToCount, Lane.TO_COUNT.due_by(None)), MAX_CHANGES):
+    for marked in chunks(pending(gate, ToCount, WorkQueue.TO_COUNT.due_by(None)), MAX_CHANGES):
         agents = peek_readable(gate.begin(), (records.agent(each.agent) for each in marked))
         with surviving("a backfill"):
             backfill.count_agents(gate, agents, windows)

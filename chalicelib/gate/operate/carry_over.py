@@ -17,7 +17,7 @@ from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.migrated import require_migrated
 from chalicelib.gate.core.outbox_records import Endpoint, Occasion
-from chalicelib.gate.core.owed_work import readable
+from chalicelib.gate.core.pending_work import readable
 from chalicelib.gate.core.records import Ref, UnreadableError
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record, record_change
@@ -26,7 +26,7 @@ from chalicelib.gate.journal.policy_texts import copy_policy
 from chalicelib.gate.journal.seal import seal_receipts
 from chalicelib.gate.operate.erase import Plan, Scope, erase
 from chalicelib.gate.pay.backfill import mark
-from chalicelib.gate.pay.settle import ask_people
+from chalicelib.gate.pay.outcome import ask_people
 from chalicelib.gate.query.stories import blocks_since, unsealed_since
 
 

@@ -26,7 +26,7 @@ class CatchUp:
         """These are listings, which a transaction cannot depend on, so they are read before it."""
         return cls(gate, open_holds(gate), all_reviewers(gate))
 
-    def owe(self, tx: Transaction, was: Reviewer | None, becomes: Reviewer | None) -> None:
+    def enqueue(self, tx: Transaction, was: Reviewer | None, becomes: Reviewer | None) -> None:
         """Whether each of them is needed is settled when the mail is sent, by the live policy."""
         untold = [(hold, who) for hold in self.holds if (who := self._untold(hold, was, becomes))]
         email = Email(Occasion.HELD, paced=True)

@@ -14,9 +14,9 @@ from chalicelib.domain.stripe.objects import flatten
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.outbox_records import AgentEvent, Endpoint, OutboxItem
-from chalicelib.gate.core.owed_work import chunks
+from chalicelib.gate.core.pending_work import chunks
 from chalicelib.gate.core.ports import Push
-from chalicelib.gate.core.records import Lane, Ref
+from chalicelib.gate.core.records import Ref, WorkQueue
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import keep_receipt
 from chalicelib.gate.journal.erasure import (
@@ -230,7 +230,7 @@ def _erase_batch_notes(gate: Gate, gone: Collection[str]) -> list[str]:
         if batch := tx.get(records.batch(batch_id)):
             tx.put(records.batch(batch_id), replace(batch, note=""))
 
-    batches = gate.each(Batch, Lane.BATCHES.due_by(None))
+    batches = gate.each(Batch, WorkQueue.BATCHES.due_by(None))
     noted = [b for b in batches if b.note and any(item.request in gone for item in b.items)]
     for batch in noted:
         if batch.over:

@@ -10,7 +10,7 @@ from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.outbox_records import OutboxItem
 from chalicelib.gate.core.ports import Listing, Row
-from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.core.state import Heartbeat, Unsealed
 from chalicelib.gate.core.transaction import Transaction
 
@@ -37,17 +37,17 @@ def record_heartbeat(gate: Gate, wake_problem: str = "", worker: str | None = No
         stuck_requests=_count(
             gate,
             Request,
-            Lane.SENDS.due_by(None),
+            WorkQueue.SENDS.due_by(None),
             lambda r: r.status.in_flight and r.changed_at <= edge,
         ),
         # Mail is never put off for longer than an hour. What is due later is a reminder.
         undelivered_mail=_count(
-            gate, OutboxItem, Lane.EMAILS.due_by(now + HOUR), lambda item: item.created <= edge
+            gate, OutboxItem, WorkQueue.EMAILS.due_by(now + HOUR), lambda item: item.created <= edge
         ),
         unpublished_events=_count(
-            gate, OutboxItem, Lane.PUSHES.due_by(None), lambda item: item.created <= edge
+            gate, OutboxItem, WorkQueue.PUSHES.due_by(None), lambda item: item.created <= edge
         ),
-        unsealed_receipts=_count(gate, Unsealed, Lane.UNSEALED.due_by(edge), lambda _: True),
+        unsealed_receipts=_count(gate, Unsealed, WorkQueue.UNSEALED.due_by(edge), lambda _: True),
     )
 
     def work(tx: Transaction) -> None:

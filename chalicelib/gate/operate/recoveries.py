@@ -14,9 +14,9 @@ from chalicelib.domain.requests.request import Request
 from chalicelib.domain.stripe.objects import StripeCall, StripeReply
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.owed_work import owed, surviving
-from chalicelib.gate.core.ports import Owed, RawCall, RawReply, Stripe
-from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.pending_work import pending, surviving
+from chalicelib.gate.core.ports import PendingWork, RawCall, RawReply, Stripe
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.core.timing import RECOVERIES_BEFORE_ASKING
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.pay.recover import escalate, recover
@@ -34,7 +34,9 @@ _SECONDS_TO_FINISH = 5
 def recover_sends(gate: Gate) -> None:
     """People are asked first, since a Stripe that hangs can take all the rest of the time."""
     due = []
-    for request in owed(gate.within(gate.time_left() / 3), Request, Lane.SENDS.due_by(gate.now())):
+    for request in pending(
+        gate.within(gate.time_left() / 3), Request, WorkQueue.SENDS.due_by(gate.now())
+    ):
         with surviving(request.id):
             if request.sending is None:
                 recover(gate, request.id)
@@ -49,7 +51,7 @@ def recover_sends(gate: Gate) -> None:
     with paced_turn(gate, records.RECOVERY_TURN, RECOVERY_CALLS_A_SECOND) as paced:
         unfinished = paced and _in_waves(paced, due)
     if unfinished:
-        gate.workers.wake([Owed(Lane.RECOVERIES, records.RECOVERY_TURN.key)])
+        gate.workers.wake([PendingWork(WorkQueue.RECOVERIES, records.RECOVERY_TURN.key)])
 
 
 def _in_waves(gate: Gate, due: Sequence[Request]) -> bool:
@@ -120,7 +122,8 @@ class _Overheard:
             call, timeout_seconds=timeout_seconds, idempotency_key=idempotency_key
         )
         # An error that Stripe replays is about the request, and not about Stripe.
-        self.answered = bool(reply and (reply.replayed or 429 != reply.status < 500))
+        overloaded = reply is None or reply.status == 429 or reply.status >= 500
+        self.answered = not overloaded or bool(reply and reply.replayed)
         return reply
 
     def relay(self, call: RawCall, *, timeout_seconds: float) -> RawReply | None:

@@ -38,7 +38,7 @@ from chalicelib.gate.migrations.table import migrate
 from chalicelib.gate.operate.admin import set_freeze
 from chalicelib.gate.operate.carry_over import CarriedOver, carry_over
 from chalicelib.gate.pay.backfill import enrol
-from chalicelib.gate.pay.settle import ask_people, settle
+from chalicelib.gate.pay.outcome import ask_people, settle
 from chalicelib.gate.query.overview import actions_in_use, all_agents
 from chalicelib.gate.query.requests import Filter, list_stored, requests_named
 from chalicelib.gate.stripe.binding import check_key

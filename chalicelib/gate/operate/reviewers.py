@@ -120,7 +120,7 @@ def remove_reviewer(gate: Gate, address: str, by: Actor) -> str:
             tx.put(ref, None)
             tx.put(access, None)
             record_change(gate, tx, "reviewer.removed", {"reviewer": reviewer.email}, by)
-            catch_up.owe(tx, was, None)
+            catch_up.enqueue(tx, was, None)
 
     gate.transact(work)
     return reviewer.email
@@ -138,5 +138,5 @@ def _save(
         }
         event = "reviewer.changed" if was else "reviewer.added"
         record_change(catch_up.gate, tx, event, details, by)
-        catch_up.owe(tx, was, reviewer)
+        catch_up.enqueue(tx, was, reviewer)
     return reviewer

@@ -1,4 +1,4 @@
-"""The sweeper: whatever is owed gets done, through the ordinary use cases.
+"""The sweeper: whatever is pending gets done, through the ordinary use cases.
 
 It is safe to run twice at once. Each chore has a track of its own, so that a slow Stripe cannot
 keep holds from expiring. None reads an agent that has nothing open.
@@ -15,9 +15,9 @@ from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.migrated import migration
 from chalicelib.gate.core.outbox_records import OutboxItem
-from chalicelib.gate.core.owed_work import chunks, owed, peek_readable, surviving
+from chalicelib.gate.core.pending_work import chunks, peek_readable, pending, surviving
 from chalicelib.gate.core.ports import MAX_CHANGES, UnavailableError
-from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.journal.seal import seal_receipts
 from chalicelib.gate.migrations.table import migrate
 from chalicelib.gate.operate.budget_upkeep import count_budgets
@@ -25,7 +25,7 @@ from chalicelib.gate.operate.recoveries import recover_sends
 from chalicelib.gate.operate.summaries import summarize
 from chalicelib.gate.operate.worker import CHANNELS, work_on_batches
 from chalicelib.gate.outbox.mail import post
-from chalicelib.gate.outbox.webhooks import agents_owed_events, post_events
+from chalicelib.gate.outbox.webhooks import agents_with_events_due, post_events
 from chalicelib.gate.pay.holds import expire
 from chalicelib.gate.query.open_requests import hold_briefs
 from chalicelib.gate.stripe.binding import check_key
@@ -45,9 +45,11 @@ def tracks(gate: Gate) -> list[Callable[[], None]]:
             return [partial(_in_turn, gate, migrate)]
     apart: list[Chore] = [recover_sends, _close_holds, work_on_batches, _post_emails]
     apart += [_bind_to_stripe, count_budgets, migrate]
-    apart += [partial(_deliver, n) for n in CHANNELS if n not in (Lane.EMAILS, Lane.WEBHOOKS)]
+    apart += [
+        partial(_deliver, n) for n in CHANNELS if n not in (WorkQueue.EMAILS, WorkQueue.WEBHOOKS)
+    ]
     with surviving("the webhooks"):
-        apart += [partial(post_events, agent=agent) for agent in agents_owed_events(gate)]
+        apart += [partial(post_events, agent=agent) for agent in agents_with_events_due(gate)]
     together = partial(_in_turn, gate, seal_receipts, summarize)
     return [together, *(partial(_in_turn, gate, chore) for chore in apart)]
 
@@ -66,7 +68,7 @@ def _bind_to_stripe(gate: Gate) -> None:
 
 
 def _close_holds(gate: Gate) -> None:
-    for request in owed(gate, Request, Lane.HOLDS.due_by(gate.now())):
+    for request in pending(gate, Request, WorkQueue.HOLDS.due_by(gate.now())):
         with surviving(request.id):
             expire(gate, request.id)
     # Revoking an agent cancels its holds, but may have missed some in a lagging index.
@@ -80,15 +82,17 @@ def _close_holds(gate: Gate) -> None:
 
 
 def _post_emails(gate: Gate) -> None:
-    due = owed(gate.within(gate.time_left() / 4), OutboxItem, Lane.EMAILS.due_by(gate.now()))
+    due = pending(
+        gate.within(gate.time_left() / 4), OutboxItem, WorkQueue.EMAILS.due_by(gate.now())
+    )
     post(gate, list(due), make_digests=True)
 
 
-def _deliver(lane: Lane, gate: Gate) -> None:
+def _deliver(queue: WorkQueue, gate: Gate) -> None:
     # SNS takes several commits' worth side by side, which a backlog of events needs.
     listing = replace(
-        lane.due_by(gate.now()), limit=MAX_CHANGES * (4 if lane is Lane.PUSHES else 1)
+        queue.due_by(gate.now()), limit=MAX_CHANGES * (4 if queue is WorkQueue.PUSHES else 1)
     )
-    for items in chunks(owed(gate, OutboxItem, listing), listing.limit):
-        with surviving(lane):
-            CHANNELS[lane](gate, items)
+    for items in chunks(pending(gate, OutboxItem, listing), listing.limit):
+        with surviving(queue):
+            CHANNELS[queue](gate, items)

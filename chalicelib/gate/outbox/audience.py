@@ -11,7 +11,7 @@ from chalicelib.gate.core.outbox_records import Email, Occasion
 def readers_of(
     email: Email, requests: Sequence[Request], reviewers: Sequence[Reviewer], now: int
 ) -> dict[Reviewer, list[Request]]:
-    """A viewer hears news of the gate itself. All other mail asks somebody to act."""
+    """Who gets an email, and about which requests. A viewer gets only news of the gate."""
     if email.bulletin:
         return {reviewer: [] for reviewer in reviewers}
     readers: dict[Reviewer, list[Request]] = {}

@@ -11,16 +11,16 @@ from typing import TypeAlias
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.outbox_records import AgentEvent, Content, OutboxItem
-from chalicelib.gate.core.owed_work import peek_readable, surviving
+from chalicelib.gate.core.pending_work import peek_readable, surviving
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.records import Ref
 from chalicelib.gate.core.transaction import Transaction
-from chalicelib.gate.journal.outbox import queue_event
+from chalicelib.gate.journal.outbox import enqueue_for_webhook
 
 
 @dataclass(frozen=True, slots=True)
 class Left:
-    """What is still owed after a send. It waits if the send failed, and not if time ran out."""
+    """What is still pending after a send. It waits if the send failed, and not if time ran out."""
 
     content: Content
     failed: bool = True
@@ -42,7 +42,7 @@ def dispatch(gate: Gate, send: Send, items: Sequence[OutboxItem]) -> None:
     try:
         left = send(gate, mine)
     except UnavailableError as error:
-        log.error("%s and %d more stay owed: %s", mine[0].subject, len(mine) - 1, error)
+        log.error("%s and %d more stay pending: %s", mine[0].subject, len(mine) - 1, error)
         left = [Left(item.content) for item in mine]
     gate.with_at_least(1).transact(partial(_finish, gate, mine, left))
 
@@ -100,7 +100,7 @@ def _finish(
             wait = gate.timing.backoff_seconds(item.failures)
             item = replace(item, due_at=now + wait, failures=item.failures + 1)
         if isinstance(item.content, AgentEvent):
-            queue_event(tx, item)
+            enqueue_for_webhook(tx, item)
         else:
             tx.put(ref, item)
 

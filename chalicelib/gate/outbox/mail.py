@@ -9,7 +9,7 @@ from chalicelib.domain.text import DAY
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.outbox_records import Email, Occasion, OutboxItem
-from chalicelib.gate.core.owed_work import chunks, readable
+from chalicelib.gate.core.pending_work import chunks, readable
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.urls import public_url
 from chalicelib.gate.journal.outbox import overtaken
@@ -25,7 +25,7 @@ _KEEP_TRYING_SECONDS = 3 * DAY
 
 
 def post(gate: Gate, items: Sequence[OutboxItem], *, make_digests: bool = False) -> None:
-    """A worker leaves a burst's emails for the sweeper's digest, unless it is given them all."""
+    """Send emails. Those of a burst wait for the sweeper's digest, unless it comes all at once."""
     make_digests |= len(items) > HANDFUL
     alone: list[OutboxItem] = []
     # All are throttled before any is sent, so that a digest waits for the end of its burst.
@@ -43,7 +43,7 @@ def mail_settings(gate: Gate) -> MailSettings | None:
 
 
 def _send(gate: Gate, item: OutboxItem) -> Left | None:
-    """To those who have not had it."""
+    """Send an email to each of its readers who has not had it."""
     email = item.content
     assert isinstance(email, Email)
     requests = [] if email.bulletin else _about(gate, item, email)
@@ -51,7 +51,9 @@ def _send(gate: Gate, item: OutboxItem) -> Left | None:
         return None
     settings = mail_settings(gate)
     if settings is None:
-        log.error("mail for %s stays owed: the sender or the public URL is not set", item.subject)
+        log.error(
+            "mail for %s stays pending: the sender or the public URL is not set", item.subject
+        )
         return Left(email)
 
     reviewers = sorted(readable(Reviewer, gate.rows(records.REVIEWERS)), key=lambda r: r.email)
@@ -72,7 +74,7 @@ def _send(gate: Gate, item: OutboxItem) -> Left | None:
     if not readers and (email.among or email.occasion is Occasion.ESCALATED):
         return None
     if not readers:
-        log.error("mail for %s stays owed: no reviewer may decide it", item.subject)
+        log.error("mail for %s stays pending: no reviewer may decide it", item.subject)
     only_out_of_time = len(sent_to) > len(email.sent_to) and not failed
     return Left(replace(email, sent_to=tuple(sent_to)), failed=not only_out_of_time)
 

@@ -11,7 +11,7 @@ from chalicelib.domain.text import MINUTE
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.outbox_records import OutboxItem
-from chalicelib.gate.core.owed_work import peek_readable
+from chalicelib.gate.core.pending_work import peek_readable
 from chalicelib.gate.core.slack_port import Place
 from chalicelib.gate.core.slack_records import Show, SlackNews, SlackPace
 from chalicelib.gate.core.transaction import Transaction
@@ -35,18 +35,18 @@ def gather(gate: Gate, request_ids: Sequence[str]) -> set[str]:
 
 
 def recount(gate: Gate, agent: str) -> None:
-    """One of this agent's holds has changed, and a burst's message may count it."""
+    """Queue an update of the agent's burst message, if there is one, since a hold has changed."""
 
     def work(tx: Transaction) -> None:
         pace = pace_of(tx, agent)
         if pace.burst or gate.now() < pace.burst_until:
-            _owe(gate, tx, agent)
+            _enqueue(gate, tx, agent)
 
     gate.transact(work)
 
 
 def shown(gate: Gate, agent: str, was: SlackPace, place: Place | None, *, over: bool) -> None:
-    """An emptied burst keeps its message a while, or withdrawing would earn an agent another."""
+    """Note where a burst's message is. It outlasts its holds, or withdrawing would earn another."""
 
     def work(tx: Transaction) -> None:
         pace = pace_of(tx, agent)
@@ -78,7 +78,7 @@ def _gather(gate: Gate, agent: str, holds: list[str], tx: Transaction) -> list[s
         pace = replace(pace, burst=None, earlier_burst=pace.burst or pace.earlier_burst)
     # In whole minutes, so that a flood's workers seldom contend for this row.
     _keep(tx, agent, replace(pace, burst_until=now - now % MINUTE + WINDOW_SECONDS))
-    _owe(gate, tx, agent)
+    _enqueue(gate, tx, agent)
     return fresh
 
 
@@ -87,8 +87,8 @@ def _keep(tx: Transaction, agent: str, pace: SlackPace) -> None:
         tx.put(records.slack_pace(agent), pace)
 
 
-def _owe(gate: Gate, tx: Transaction, agent: str) -> None:
-    """After a pause, which gathers more and lets the index catch up; and after any worker."""
+def _enqueue(gate: Gate, tx: Transaction, agent: str) -> None:
+    """Queue the burst's message after a pause, for more holds to come and be indexed."""
     subject, now = f"agent/{agent}", gate.now()
     owed = tx.peek(records.outbox_item(subject, _ITEM))
     if owed is None or owed.claim:

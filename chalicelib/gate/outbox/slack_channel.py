@@ -11,8 +11,8 @@ from chalicelib.domain.text import DAY
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.outbox_records import OutboxItem
-from chalicelib.gate.core.owed_work import unless_unreadable
-from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.pending_work import unless_unreadable
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.core.slack_port import Message, Place, Slack, SlackError
 from chalicelib.gate.core.slack_records import Show, SlackHealth, SlackNews, SlackPost
 from chalicelib.gate.core.transaction import Transaction
@@ -36,7 +36,7 @@ def tell_slack(gate: Gate, items: Sequence[OutboxItem]) -> None:
 
 
 def refresh(gate: Gate, slack: Slack, request_id: str, place: Place) -> None:
-    """Workers may race. Each looks again after it writes, so the last word is the newest."""
+    """Update a request's message until it is current, since another worker may write it too."""
     shown = None
     while (request := _with_replacement(gate, request_id)) != shown:
         if gate.time_left() <= 0:
@@ -50,13 +50,15 @@ def slack_health(gate: Gate) -> SlackHealth:
 
 
 def failing_in_slack(gate: Gate) -> int:
-    """How many messages and clicks have been tried in vain, and are still owed."""
-    owed = (gate.each(OutboxItem, lane.due_by(None)) for lane in (Lane.SLACK, Lane.CLICKS))
+    """How many messages and clicks have been tried in vain, and are still pending."""
+    owed = (
+        gate.each(OutboxItem, queue.due_by(None)) for queue in (WorkQueue.SLACK, WorkQueue.CLICKS)
+    )
     return sum(item.failures > 0 for items in owed for item in islice(items, _MOST_COUNTED))
 
 
 def note_failure(gate: Gate, subject: str, error: SlackError) -> None:
-    """For `doctor`, and so that a Retry-After is heeded."""
+    """Record Slack's last error, for `doctor`, and any Retry-After, for other workers."""
     log.error("Slack failed for %s: %s", subject, error)
     until = gate.now() + error.retry_after_seconds if error.retry_after_seconds else 0
 
@@ -112,7 +114,7 @@ def _show(gate: Gate, slack: Slack, item: OutboxItem) -> None:
 
 
 def _with_replacement(gate: Gate, request_id: str) -> Request:
-    """What was approved in its place may have no message of its own."""
+    """The request with whatever was approved in its place, which may have no message."""
     request = find_request(gate, request_id)
     less = request.replaced_by
     return replace(request, replacement=_with_replacement(gate, less.request)) if less else request

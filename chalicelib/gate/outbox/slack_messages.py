@@ -88,7 +88,7 @@ def console_link(gate: Gate, request_id: str = "") -> str | None:
 
 
 def approvers(hold: Request) -> Iterator[str]:
-    """Each rule that asks for more than anybody's one approval."""
+    """Whose approvals the hold needs, for each rule that asks for more than anybody's one."""
     for reason in hold.verdict.holding:
         if (quorum := reason.quorum) != Quorum():
             how = " by passkey" if quorum.require else ""

@@ -5,7 +5,7 @@ from functools import partial
 
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.outbox_records import OutboxItem
-from chalicelib.gate.core.owed_work import chunks
+from chalicelib.gate.core.pending_work import chunks
 from chalicelib.gate.core.ports import MAX_CHANGES, Push
 from chalicelib.gate.outbox.dispatcher import Left, dispatch
 from chalicelib.gate.outbox.throttle import count_denials

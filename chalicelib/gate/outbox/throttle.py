@@ -18,7 +18,7 @@ from chalicelib.domain.windows.usage import Usage
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.outbox_records import Email, Occasion, OutboxItem, Throttle
-from chalicelib.gate.core.owed_work import peek_readable, surviving, unless_unreadable
+from chalicelib.gate.core.pending_work import peek_readable, surviving, unless_unreadable
 from chalicelib.gate.core.ports import MAX_CHANGES, Push, UnavailableError
 from chalicelib.gate.core.records import UnreadableError
 from chalicelib.gate.core.slack_records import SlackPace
@@ -71,7 +71,7 @@ def count_in(
 def throttle_mail(
     gate: Gate, items: Sequence[OutboxItem], *, make_digests: bool
 ) -> list[OutboxItem]:
-    """Returns the emails that go by themselves. Each is counted, and its alert is owed."""
+    """Returns the emails that go by themselves. Each is counted, and its alert is queued."""
     alone = [item for item in items if _email(item).paced]
     new = [item for item in items if not _email(item).paced and item.due_at <= gate.now()]
     with surviving("the throttle"):
@@ -109,7 +109,7 @@ def _throttle(
                 alone += [_send_alone(gate, tx, item, request) for item, request in group]
             elif make_digests:
                 _prolong_burst(gate, tx, agent, occasion)
-                _owe_digest(gate, tx, agent, occasion)
+                _enqueue_digest(gate, tx, agent, occasion)
                 for item, _ in group:
                     tx.put(records.outbox_item(item.subject, item.name), None)
     return alone
@@ -122,7 +122,7 @@ def _send_alone(gate: Gate, tx: Transaction, item: OutboxItem, request: Request)
     if now >= count.alerted_at + _ALERT_GAP_SECONDS or occasion not in _GATHERED:
         where = _console(gate, tx, f"/requests/{request.id}") or request.id
         push = alert(alert_line(request, occasion, now), where, request.agent, occasion)
-        _owe(tx, request.id, f"{item.name}/alert", push, now, now)
+        _enqueue(tx, request.id, f"{item.name}/alert", push, now, now)
         tx.put(ref, replace(count, alerted_at=now))
     paced = replace(item, content=replace(email, paced=True))
     tx.put(own := records.outbox_item(item.subject, item.name), paced)
@@ -131,7 +131,7 @@ def _send_alone(gate: Gate, tx: Transaction, item: OutboxItem, request: Request)
 
 
 def count_denials(gate: Gate, pushes: Sequence[OutboxItem]) -> None:
-    """Denials are counted as their events go out, so that they cost nothing more."""
+    """Count the denials among these events, and alert people if an agent has a burst of them."""
     times: dict[str, dict[str, int]] = defaultdict(dict)
     for item in pushes:
         match item.content:
@@ -153,7 +153,7 @@ def _count_denials(gate: Gate, agent: str, times: dict[str, int], tx: Transactio
         return
     _prolong_burst(gate, tx, agent, Occasion.DENIED)
     if now >= count.burst_until:
-        _owe_digest(gate, tx, agent, Occasion.DENIED)
+        _enqueue_digest(gate, tx, agent, Occasion.DENIED)
 
 
 def _prolong_burst(gate: Gate, tx: Transaction, agent: str, occasion: Occasion) -> None:
@@ -163,11 +163,11 @@ def _prolong_burst(gate: Gate, tx: Transaction, agent: str, occasion: Occasion) 
         line = burst_line(f"More than {HANDFUL} requests", agent, occasion)
         where = _console(gate, tx, "/activity" if occasion is Occasion.DENIED else "")
         push = alert(line, where, agent, occasion)
-        _owe(tx, f"agent/{agent}", f"{occasion}/alert", push, now, now)
+        _enqueue(tx, f"agent/{agent}", f"{occasion}/alert", push, now, now)
     tx.put(ref, replace(throttle, burst_until=now + WINDOW_SECONDS))
 
 
-def _owe_digest(gate: Gate, tx: Transaction, agent: str, occasion: Occasion) -> None:
+def _enqueue_digest(gate: Gate, tx: Transaction, agent: str, occasion: Occasion) -> None:
     now, ref = gate.now(), records.throttle(agent, occasion)
     throttle = tx.peek(ref) or Throttle()
     subject, name = f"agent/{agent}", f"{occasion}/digest"
@@ -180,14 +180,14 @@ def _owe_digest(gate: Gate, tx: Transaction, agent: str, occasion: Occasion) -> 
         earliest = owed.created
     pause = now + math.ceil(gate.timing.stripe_timeout_seconds)
     due_at = max(earliest, min(pause, earliest + min(_DIGEST_PATIENCE_SECONDS, longest)))
-    _owe(tx, subject, name, Email(occasion, digest_of=(agent,), paced=True), earliest, due_at)
+    _enqueue(tx, subject, name, Email(occasion, digest_of=(agent,), paced=True), earliest, due_at)
     tx.put(ref, replace(throttle, digest_at=due_at))
 
 
-def _owe(
+def _enqueue(
     tx: Transaction, subject: str, name: str, content: Push | Email, created: int, due_at: int
 ) -> None:
-    """In place of any item of that name that is still owed."""
+    """Queue an item, in place of any pending one of that name."""
     tx.load(records.outbox_item(subject, name))
     put_in_outbox(tx, subject, name, content, created, due_at)
 

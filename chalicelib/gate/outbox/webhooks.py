@@ -14,9 +14,9 @@ from chalicelib.domain.text import DAY, plural
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.outbox_records import AgentEvent, Endpoint, OutboxItem, WebhookHealth
-from chalicelib.gate.core.owed_work import readable
-from chalicelib.gate.core.ports import FULL_PAGE, Owed, WebhookCall
-from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.pending_work import readable
+from chalicelib.gate.core.ports import FULL_PAGE, PendingWork, WebhookCall
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.core.state import Turn
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.outbox.dispatcher import Left, dispatch
@@ -39,7 +39,7 @@ class _Round:
         return self._is_its_own(item) and now <= item.created + KEEP_TRYING_SECONDS
 
     def send(self, gate: Gate, items: Sequence[OutboxItem]) -> list[Left | None]:
-        """What has expired is dropped, and so is what was owed to an earlier URL."""
+        """What has expired is dropped, and so is what was queued for an earlier URL."""
         sending = [item for item in items if self.wants(item, gate.now())]
         self.expired = sum(self._is_its_own(item) for item in items) - len(sending)
         if self.webhook and sending:
@@ -56,9 +56,9 @@ class _Round:
         return self.webhook is not None and _event(item).webhook == self.webhook.id
 
 
-def agents_owed_events(gate: Gate) -> list[str]:
-    """Each agent's first entry is its first to fall due, so a long backlog is stepped over."""
-    listing, agents = replace(Lane.WEBHOOKS.due_by(None), keys_only=True, limit=FULL_PAGE), []
+def agents_with_events_due(gate: Gate) -> list[str]:
+    """The agents with events due. Only the first of each agent's backlog need be read."""
+    listing, agents = replace(WorkQueue.WEBHOOKS.due_by(None), keys_only=True, limit=FULL_PAGE), []
     while True:
         page = gate.store.list(listing)
         for entry in page.entries:
@@ -70,11 +70,11 @@ def agents_owed_events(gate: Gate) -> list[str]:
 
 
 def post_events(gate: Gate, agent: str) -> None:
-    """A worker that finds the turn taken can leave: whoever has it looks again afterwards."""
+    """Deliver an agent's due events, unless another worker is doing so and will find them."""
     while queue := _head_of_queue(gate, agent):
         if gate.time_left() <= TIMEOUT_SECONDS:
             first = records.outbox_item(queue[0].subject, queue[0].name)
-            gate.workers.wake([Owed(Lane.WEBHOOKS, first.key)])
+            gate.workers.wake([PendingWork(WorkQueue.WEBHOOKS, first.key)])
             return
         turn = Turn(gate.nonce(), gate.now() + _TURN_SECONDS)
         round_ = gate.transact(partial(_take_turn, gate, agent, turn))
@@ -92,7 +92,7 @@ def post_events(gate: Gate, agent: str) -> None:
 
 
 def _head_of_queue(gate: Gate, agent: str) -> list[OutboxItem]:
-    """Without the requests of which another worker has claimed an event."""
+    """The next events due, but none of a request whose event another worker has claimed."""
     now, listing = gate.now(), records.events_due(agent, gate.now())
     items = list(islice(readable(OutboxItem, gate.rows(listing)), listing.limit))
     claimed = {_event(item).request for item in items if item.due_at > now}

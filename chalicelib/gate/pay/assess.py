@@ -67,7 +67,7 @@ def subject_now(gate: Gate, request: Request) -> Subject:
 
 
 def prefetch(gate: Gate, tx: Transaction, cases: Sequence[Case]) -> None:
-    """In two round trips, however many there are."""
+    """Load the rows that judging these cases will read, in two round trips."""
     tx.load(*(ref for case in cases for ref in case.reads))
     if cases:
         require_migrated(gate, tx)
@@ -80,7 +80,7 @@ def _budget_reads(gate: Gate, tx: Transaction, case: Case) -> list[Ref[Any]]:
 
 
 def assess(gate: Gate, tx: Transaction, case: Case) -> Assessment:
-    """Whatever `tx` goes on to commit is conditional on the ledger that was read here."""
+    """Judge a case. Whatever `tx` then commits depends on the ledger being as it was read."""
     prefetch(gate, tx, [case])
     agent = tx.require(records.agent(case.agent))
     policy = gate.policies.for_agent(agent.policy)
@@ -143,7 +143,7 @@ def assess(gate: Gate, tx: Transaction, case: Case) -> Assessment:
 
 
 def _ledger(gate: Gate, tx: Transaction, case: Case) -> Ledger:
-    """The party's, with all that Stripe has just shown, and without the request itself."""
+    """The party's ledger, plus what Stripe has just shown, less the request itself."""
     ref, seen = ledger_for(case.action, case.movement), case.subject.seen
     stored = tx.get(ref) or Ledger()
     ledger, misfiled = take_in(gate, tx, ref, seen), _filed_elsewhere(tx, case, stored, gate.now())
@@ -175,7 +175,7 @@ def _filed_elsewhere(tx: Transaction, case: Case, own: Ledger, now: int) -> list
 
 
 def _invited_by(tx: Transaction, case: Case, asked: Entry, ledger: Ledger, now: int) -> set[str]:
-    """A rejection's note may ask for the same amount on other terms, like at the period's end."""
+    """Rejections with a note that this request may be obeying, since its terms differ."""
 
     def terms(action: Action, movement: Movement) -> str:
         return action.pinned_to(movement).erased().fingerprint
@@ -193,7 +193,7 @@ def _invited_by(tx: Transaction, case: Case, asked: Entry, ledger: Ledger, now: 
 
 
 def _returned(tx: Transaction, case: Case, own: Ledger, now: int) -> Total:
-    """A payment from a customer is in a ledger of its own, and rules can still ask this of it."""
+    """What the customer has had back lately. Payments from them are in another ledger."""
     customer = case.movement.customer
     if customer is None:
         return Total()
@@ -204,7 +204,7 @@ def _returned(tx: Transaction, case: Case, own: Ledger, now: int) -> Total:
 def _grounds_behind(
     verdict: Verdict, policy: Policy, precedent: Precedent
 ) -> dict[str, tuple[Ground, ...]]:
-    """Of the payments that are shown, and only the grounds that made a rule fire."""
+    """For each payment that is shown, the grounds of its match that made a rule fire."""
     read = policy.reads_behind(verdict.reasons)
     telling = {ground for fact in read & GROUNDS.keys() for ground in GROUNDS[fact]}
     return {

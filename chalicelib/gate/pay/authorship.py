@@ -15,7 +15,7 @@ from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record
 from chalicelib.gate.journal.ledgers import ledger_of
-from chalicelib.gate.pay.settle import ask_people, settle
+from chalicelib.gate.pay.outcome import ask_people, settle
 
 
 class Author(Enum):
@@ -27,7 +27,7 @@ class Author(Enum):
 
 
 def settle_if_its_own(gate: Gate, tx: Transaction, request: Request, found: JsonObject) -> Request:
-    """For what a search has found. Stripe's answer to the request's own call needs no such care."""
+    """Record what a search found as this request's outcome, unless another may have done it."""
     author = author_of(tx, request, found)
     if author is Author.THIS_REQUEST:
         return settle(gate, tx, request, found)
@@ -78,5 +78,5 @@ def _may_have_landed_after(other: Request, request: Request) -> bool:
 
 
 def _failed_on_a_persons_word(request: Request) -> bool:
-    """Stripe's own refusal would be proof."""
+    """Whether it is failed only because a person said so, with no refusal from Stripe."""
     return request.status is Status.FAILED and bool(request.resolution) and not request.refusal

@@ -19,7 +19,7 @@ from chalicelib.domain.text import DAY, MINUTE
 from chalicelib.domain.windows.periods import LONGEST_HOLD_SECONDS
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.owed_work import peek_readable, readable, unless_unreadable
+from chalicelib.gate.core.pending_work import peek_readable, readable, unless_unreadable
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.state import ToCount
 from chalicelib.gate.core.timing import COUNT_BUDGETS_SECONDS
@@ -36,7 +36,7 @@ _AT_ONCE = 16
 
 
 def count_new_budgets(gate: Gate, tx: Transaction, agent: Agent) -> bool:
-    """For a request that meets a budget which is brand new. Returns whether there was one."""
+    """Try to count the agent's earlier payments in any new budget. True if there was one."""
 
     def is_new(window: Window) -> bool:
         enrolment = agent.enrolment(window)
@@ -54,7 +54,7 @@ def count_new_budgets(gate: Gate, tx: Transaction, agent: Agent) -> bool:
 
 
 def count_and_cover(gate: Gate, agents: Sequence[Agent], windows: Collection[Window]) -> bool:
-    """`agents` must be all that there are, unless these budgets are covered already."""
+    """Count the agents, and mark the budgets complete. A shared one needs every agent."""
     if done := count_agents(gate, agents, windows):
         for window in windows:
             gate.transact(partial(_cover, gate, window))
@@ -62,7 +62,7 @@ def count_and_cover(gate: Gate, agents: Sequence[Agent], windows: Collection[Win
 
 
 def count_agents(gate: Gate, agents: Sequence[Agent], windows: Collection[Window]) -> bool:
-    """Whether there was time for them all."""
+    """Count these agents' earlier payments in the budgets. False if time ran out."""
     behind: list[tuple[str, Enrolment]] = []
     for listed in agents:
         wanted, agent = [w for w in windows_of(gate, listed) if w in windows], listed
@@ -79,12 +79,12 @@ def is_recent(gate: Gate, enrolment: Enrolment) -> bool:
 
 
 def count_again(gate: Gate, name: str, enrolment: Enrolment) -> None:
-    """Whatever a lagging index hid of the time around a recent enrolment."""
+    """Count the minutes around an enrolment again, in case the index was behind."""
     _count_earlier(gate, name, enrolment, _id_at(enrolment.since - _UNSETTLED_SECONDS))
 
 
 def mark(tx: Transaction, name: str) -> None:
-    """Written even if it is there, so that a sweeper about to remove it loses the race."""
+    """Flag the agent for the sweeper. It always writes, so a sweeper clearing the flag loses."""
     tx.load(records.to_count(name))
     tx.put(records.to_count(name), ToCount(name))
 
@@ -107,7 +107,7 @@ def enrol(gate: Gate, name: str, windows: Collection[Window], tx: Transaction) -
 
 
 def _index_has_caught_up(gate: Gate, behind: Sequence[tuple[str, Enrolment]]) -> bool:
-    """Wait for that, if there is time. An agent with no usage has had nothing allowed or held."""
+    """Wait, if there is time, until the index shows what was paid before each enrolment."""
     since = [(records.usage(name).key, enrolment.since) for name, enrolment in behind]
     used = gate.store.read([*dict(since)]) if since else {}
     latest = max((at for key, at in since if key in used), default=0)

@@ -18,7 +18,7 @@ from chalicelib.policy.policy import Policy
 
 
 def budget_reads(policy: Policy, agent: str, action: Action, movement: Movement) -> list[Ref[Any]]:
-    """All that judging and counting it will read."""
+    """The rows that judging a request against its budgets, and counting it, will read."""
     windows = [budget.window for budget in policy.budgets]
     shares = (_share(window, agent, action, movement) for window in windows)
     return [*filter(None, shares), *(records.budget_coverage(w.id) for w in windows if w.shared)]
@@ -32,7 +32,7 @@ def budget_facts(
     movement: Movement,
     counted: Sequence[Counted],
 ) -> dict[str, FactValue]:
-    """A budget that has yet to count earlier payments gives no figures, and so holds.
+    """Each budget's figures. One that is still being counted gives none, and so holds.
 
     `counted` is where the request is already, if it is judged again after it went ahead.
     """

@@ -28,7 +28,7 @@ class Caller:
 
 
 def check_may_read(gate: Gate, caller: Caller) -> None:
-    """An agent that is not trusted with money is not trusted with customers' details."""
+    """Refuse reads of Stripe to an agent that has been stopped from paying."""
     if is_stopped(gate.begin(), caller.agent):
         raise NotPermittedError(
             "An operator has frozen this agent, so for now it may read nothing from Stripe.",

@@ -14,7 +14,7 @@ from chalicelib.gate.core.permission import held_up_by
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record, recount
 from chalicelib.gate.journal.outbox import tell_people
-from chalicelib.gate.pay.settle import paid_again
+from chalicelib.gate.pay.outcome import paid_again
 
 
 class Withheld(Enum):
@@ -26,7 +26,7 @@ class Withheld(Enum):
 
 
 def report(gate: Gate, request_id: str, status: Status, reference: str, by: Actor) -> Request:
-    """The request as it is afterwards, which is unchanged if the report cannot be taken."""
+    """Record the outcome that an agent reports. The request is unchanged if it is refused."""
 
     def work(tx: Transaction) -> Request:
         request = tx.require(records.request(request_id))

@@ -17,7 +17,7 @@ from chalicelib.gate.core.timing import RESEND_FOR_SECONDS
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record
 from chalicelib.gate.journal.ledgers import ledger_of
-from chalicelib.gate.pay.settle import fail, settle
+from chalicelib.gate.pay.outcome import fail, settle
 from chalicelib.gate.stripe.binding import check_key
 from chalicelib.gate.stripe.key_outage import KeyRefusedError, report_refusal
 
@@ -41,7 +41,7 @@ class _Attempt:
 
 
 def execute(gate: Gate, request: Request, lease: str) -> Request:
-    """Never raises for an outage: the request is on record, and the sweeper will finish it."""
+    """Send a request to Stripe. In an outage it does not raise: the sweeper will finish it."""
     try:
         attempt = _send(gate, request, lease)
         if attempt.reply and attempt.outcome is Outcome.MADE:
@@ -56,7 +56,7 @@ def execute(gate: Gate, request: Request, lease: str) -> Request:
 
 
 def give_back_lease(gate: Gate, tx: Transaction, request: Request, delay: Delay | None) -> Request:
-    """After an attempt that surely had no effect. The sweeper will make the next."""
+    """Release the lease after an attempt that surely had no effect. The sweeper tries next."""
     sending = _backed_off(gate, request, delay)
     unsent = request.recovery_point is RecoveryPoint.SEND_STARTED
     request = request.with_sending(replace(sending, sent_at=None) if unsent else sending)
@@ -107,7 +107,7 @@ def _send(gate: Gate, request: Request, lease: str) -> _Attempt:
 
 
 def may_send(gate: Gate, request: Request) -> bool:
-    """Whether a send now would be its first, or one that Stripe knows for the same."""
+    """Whether sending is safe: it is the first send, or Stripe still honours its key."""
     if not (request.status.in_flight and request.sending and request.sending.sent_at):
         return False
     if request.status is Status.UNKNOWN and (

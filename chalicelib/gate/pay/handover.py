@@ -5,8 +5,8 @@ from contextlib import suppress
 from chalicelib.domain.requests.request import Request
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.ports import Owed, UnavailableError
-from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.ports import PendingWork, UnavailableError
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.pay.lookups import wait_for
 from chalicelib.gate.pay.recover import recover
 
@@ -15,10 +15,10 @@ _RECOVERIES = 3
 
 
 def hand_over(gate: Gate, request: Request) -> Request:
-    """The request as it is when the caller's time is up, or as the worker ended it by then."""
+    """Leave an unfinished send to a worker, and wait for it as long as the caller can."""
     if not (gate.reply_seconds and _lacked_only_time(request)):
         return request
-    gate.workers.wake([Owed(Lane.SENDS, records.request(request.id).key)])
+    gate.workers.wake([PendingWork(WorkQueue.SENDS, records.request(request.id).key)])
     # It is on record and may succeed, so an outage now must not be told as "nothing moved".
     with suppress(UnavailableError):
         return wait_for(gate, request.id, lambda status: not status.in_flight)

@@ -15,7 +15,7 @@ from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.outbox_records import Email, Occasion
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import record, uncount
-from chalicelib.gate.journal.outbox import owe, tell_again, tell_people
+from chalicelib.gate.journal.outbox import enqueue, tell_again, tell_people
 from chalicelib.gate.journal.policy_texts import keep_policy
 from chalicelib.gate.pay.assess import Assessment, assess
 from chalicelib.gate.pay.cases import StoredCase
@@ -47,7 +47,7 @@ def let_expire(gate: Gate, tx: Transaction, hold: Request) -> Request:
 
 
 def _escalate(gate: Gate, tx: Transaction, request: Request) -> Request:
-    """A rule that has its approvals by now asks nobody else."""
+    """Widen who may approve a hold, for each rule that still lacks its approvals."""
     assert request.hold
     now, since = gate.now(), request.held_since
     current = with_current_quorums(gate, tx, request)
@@ -65,7 +65,9 @@ def _escalate(gate: Gate, tx: Transaction, request: Request) -> Request:
         return current
     names = tuple(sorted(added))
     current = record(gate, tx, current, GATE, event="request.hold_escalated")
-    owe(tx, current, f"{Occasion.ESCALATED}/letter", Email(Occasion.ESCALATED, among=names), now)
+    enqueue(
+        tx, current, f"{Occasion.ESCALATED}/letter", Email(Occasion.ESCALATED, among=names), now
+    )
     return current
 
 
@@ -127,7 +129,7 @@ def newly_named(hold: Request, snapshot: ReviewSnapshot) -> bool:
 
 
 def hold_again(gate: Gate, tx: Transaction, request: Request, judged: Assessment) -> Request:
-    """For one that was never sent. Its approvals stay, so that its page can say why they lapsed."""
+    """Hold a request that was never sent. Its page shows the approvals that have lapsed."""
     # First, so that it is freed at its old amount.
     request = uncount(tx, request)
     expires_at = expiry(gate.now() + judged.policy.hold_lasts_seconds, request.deadline)

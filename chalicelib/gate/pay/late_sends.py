@@ -20,7 +20,7 @@ from chalicelib.gate.pay.assess import Assessment, assess
 from chalicelib.gate.pay.cases import LateSendCase
 from chalicelib.gate.pay.execute import give_back_lease
 from chalicelib.gate.pay.holds import hold_again
-from chalicelib.gate.pay.settle import ask_people, give_up
+from chalicelib.gate.pay.outcome import ask_people, give_up
 from chalicelib.gate.query.quorums import approvers_of
 from chalicelib.policy.remedies import if_impossible
 
@@ -28,7 +28,7 @@ _MOST_NAMED = 3
 
 
 def judge_again(gate: Gate, request_id: str, lease: str, subject: Subject) -> Request:
-    """The request keeps its lease only if it may be sent."""
+    """Judge a request before a late or second send. It keeps its lease only if it may go."""
 
     def work(tx: Transaction) -> Request:
         request = tx.require(records.request(request_id))
@@ -74,7 +74,7 @@ def _codes(snapshot: ReviewSnapshot) -> set[str]:
 
 
 def _new_repeats(request: Request, judged: Assessment) -> list[Entry]:
-    """The payments like it that neither its policy nor its reviewers had before them."""
+    """Payments that it repeats, and that were not known when it was allowed or approved."""
     known = {entry.id for entry in request.snapshot.payments if entry.status.spent}
     return [
         entry
@@ -92,7 +92,7 @@ def _without_objection(tx: Transaction, request: Request) -> Request:
 
 
 def _take_back(gate: Gate, tx: Transaction, request: Request, judged: Assessment) -> Request:
-    """It has never reached Stripe, so it fails or goes back to a person."""
+    """Deny or hold again a request that has never reached Stripe."""
     keep_policy(gate, judged.policy)
     if judged.snapshot.verdict.decision is not Decision.DENY:
         return hold_again(gate, tx, request, judged)
@@ -101,7 +101,7 @@ def _take_back(gate: Gate, tx: Transaction, request: Request, judged: Assessment
 
 
 def _stop_sending(gate: Gate, tx: Transaction, request: Request, judged: Assessment) -> Request:
-    """The first send may have worked, so it can neither fail nor be held. The gate only looks."""
+    """Stop resending, and only search Stripe from now on. The first send may have worked."""
     assert request.sending
     before = {reason.code for reason in request.verdict.reasons}
     reasons = (r.message for r in judged.snapshot.verdict.reasons if r.code not in before)

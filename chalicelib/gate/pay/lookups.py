@@ -9,7 +9,7 @@ from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.status import Status
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.owed_work import unless_unreadable
+from chalicelib.gate.core.pending_work import unless_unreadable
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.timing import POLL_SECONDS
 from chalicelib.gate.core.transaction import Transaction
@@ -40,7 +40,7 @@ def as_it_stands(gate: Gate, request: Request, key: str | None = None) -> Submit
 
 
 def note_answered(gate: Gate, request: Request) -> None:
-    """Its agent is about to hear that it was paid. If this is lost, a repeat is held for longer."""
+    """Record that the agent is being told it was paid. Without this, repeats are held longer."""
 
     def work(tx: Transaction) -> None:
         ref = records.request(request.id)
@@ -109,6 +109,6 @@ def with_replacement(gate: Gate, request: Request) -> Request:
 
 
 def _up_to_date(gate: Gate, request: Request) -> Request:
-    """A hold is over when its time is, whether or not the sweeper has been by."""
+    """The request, closed first if it is a hold whose time is up."""
     current = expire(gate, request.id) if request.overdue(gate.now()) else request
     return with_replacement(gate, current)

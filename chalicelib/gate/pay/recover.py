@@ -24,13 +24,13 @@ from chalicelib.gate.pay.assess import subject_now
 from chalicelib.gate.pay.authorship import settle_if_its_own
 from chalicelib.gate.pay.execute import abandon_if_stalled, execute, give_back_lease, may_send
 from chalicelib.gate.pay.late_sends import judge_again
-from chalicelib.gate.pay.settle import ask_people, fail, give_up, lapse
+from chalicelib.gate.pay.outcome import ask_people, fail, give_up, lapse
 from chalicelib.gate.stripe.key_outage import KeyRefusedError
 from chalicelib.gate.stripe.reads import find_result
 
 
 def recover(gate: Gate, request_id: str) -> None:
-    """Look first, and judge it again. Then send the same call under the same key."""
+    """Search Stripe for a lost send. If it is not found, judge again and resend with its key."""
     lease = gate.nonce()
     request = gate.transact(lambda tx: _take_over(gate, tx, request_id, lease))
     if not request.leased_to(lease):
@@ -47,7 +47,7 @@ def recover(gate: Gate, request_id: str) -> None:
 
 
 def escalate(gate: Gate, listed: Request) -> None:
-    """When Stripe hangs, a sweep gets through few recoveries. People must not wait on those."""
+    """Tell people of a stuck request without calling Stripe, which may be hanging."""
     waited = listed.sender.recovers and gate.now() >= listed.changed_at + ASK_AFTER_SECONDS
     if waited and listed.status.in_flight and not listed.escalated:
         gate.transact(lambda tx: ask_people(gate, tx, tx.require(records.request(listed.id))))

@@ -23,7 +23,7 @@ from chalicelib.gate.journal.changes import record, recount
 from chalicelib.gate.journal.ledgers import ledger_of
 from chalicelib.gate.pay.authorship import Author, author_of
 from chalicelib.gate.pay.execute import abandon_if_stalled
-from chalicelib.gate.pay.settle import paid_again, settle
+from chalicelib.gate.pay.outcome import paid_again, settle
 from chalicelib.gate.query.requests import find_request
 from chalicelib.gate.stripe.reads import Reader, find_result
 
@@ -37,7 +37,7 @@ def resolve(
     *,
     outside_stripe: bool = False,
 ) -> Request:
-    """Stripe is asked once more first, and its object outranks the person's word."""
+    """Record a person's word on an unknown outcome. What Stripe shows overrules it."""
     # Before Stripe is asked, since even that can cancel a payment that has stalled.
     check_may_act(gate.begin(), by)
     request = find_request(gate, request_id)
@@ -116,7 +116,7 @@ def _search(gate: Gate, request: Request) -> tuple[JsonObject | None, bool]:
 
 
 def _was_made_as_another(request: Request, stripe_id: str | None) -> bool:
-    """Then the payment that the person names is a second one."""
+    """Whether Stripe has another object for this request than the one the person names."""
     known = request.stripe_id if request.status is Status.EXECUTED else None
     return bool(known and stripe_id and known != stripe_id)
 
@@ -145,7 +145,7 @@ def _as_told(
 
 
 def _claim(tx: Transaction, request: Request, stripe_id: str) -> None:
-    """One payment settles one request. An observed or reported one has its id in a ledger."""
+    """Reserve Stripe's object for this request, so that it cannot resolve a second one."""
     claim = tx.get(records.claim(stripe_id))
     entries = (tx.get(ledger_of(request)) or Ledger()).entries
     owners = [e.id for e in entries if stripe_id in (e.stripe_id, e.refund_id) and not e.outside]

@@ -35,7 +35,7 @@ from chalicelib.gate.pay.cases import Case
 from chalicelib.gate.pay.execute import execute
 from chalicelib.gate.pay.handover import hand_over
 from chalicelib.gate.pay.lookups import Submitted, as_it_stands, note_answered, wait_for
-from chalicelib.gate.pay.settle import ask_people
+from chalicelib.gate.pay.outcome import ask_people
 from chalicelib.gate.stripe.binding import is_own_account
 from chalicelib.gate.stripe.charged import with_charged
 from chalicelib.gate.stripe.reads import look_up
@@ -79,7 +79,7 @@ class Ask:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A decision is not a payment, so the two never share a key or a hold."""
+        """What a retry must match. It differs between asking for a decision and for a payment."""
         fingerprint = self.action.fingerprint
         decision_only = isinstance(self.sender, AgentSender)
         return digest([fingerprint, "decide"]) if decision_only else fingerprint
@@ -108,7 +108,7 @@ def submit(gate: Gate, caller: Caller, ask: Ask) -> Submitted:
 
 
 def _note_turned_away(gate: Gate, ref: Ref[TurnedAway]) -> None:
-    """The agent is told to repeat the call, and the outage may outlast the duplicate window."""
+    """Remember when a call first failed for an outage, so its retry is judged as of then."""
 
     def work(tx: Transaction) -> None:
         if (first := tx.get(ref)) is None or first.at < gate.now() - REOPENED_SECONDS:
@@ -147,7 +147,7 @@ def admit(
 
 
 def _first_look(gate: Gate, caller: Caller, case: Case, ask: Ask) -> Transaction:
-    """Most new budgets can be counted in a moment, which is better than holding the request."""
+    """Begin the transaction, having tried to count any new budget so that it need not hold."""
     tx = gate.begin()
     tx.load(*_reads(gate, caller, case, ask))
     agent = tx.peek(records.agent(case.agent)) or caller.agent

@@ -12,7 +12,7 @@ from chalicelib.domain.log.receipts import Receipt, ReceiptLink
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate, log
 from chalicelib.gate.core.migrated import require_migrated
-from chalicelib.gate.core.records import DamagedError, Lane, Ref
+from chalicelib.gate.core.records import DamagedError, Ref, WorkQueue
 from chalicelib.gate.core.state import Unsealed
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.policy_texts import kept_policy
@@ -66,7 +66,7 @@ def unsealed_since(gate: Gate) -> int | None:
 def _unsealed(gate: Gate, page: int = 100) -> Iterator[Unsealed | None]:
     """Oldest first. None is one that is damaged."""
     require_migrated(gate)
-    for row in gate.rows(replace(Lane.UNSEALED.due_by(None), limit=page)):
+    for row in gate.rows(replace(WorkQueue.UNSEALED.due_by(None), limit=page)):
         try:
             yield records.decode(Unsealed, row)
         except DamagedError:

@@ -17,10 +17,10 @@ from chalicelib.domain.requests.request import check_note
 from chalicelib.domain.text import DAY, HOUR
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.owed_work import readable
+from chalicelib.gate.core.pending_work import readable
 from chalicelib.gate.core.permission import check_may_act
-from chalicelib.gate.core.ports import NoWorkers, Owed
-from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.ports import NoWorkers, PendingWork
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.review.decide import DecisionForm
 from chalicelib.gate.review.waves import next_wave
@@ -33,7 +33,7 @@ _KEPT_SECONDS = 7 * DAY
 
 
 def start_batch(gate: Gate, batch_id: str, items: Sequence[Item], form: DecisionForm) -> None:
-    """The id comes from the page, so a form that is sent twice makes one batch."""
+    """Store a list of decisions. Its id comes from the page, so a form sent twice makes one."""
     check_note(form.note)
     if form.amount:
         raise InvalidInputError("A list is approved in full. To approve less, open the request.")
@@ -71,7 +71,7 @@ def find_batch(gate: Gate, batch_id: str) -> Batch:
 
 
 def running_batches(gate: Gate) -> list[Batch]:
-    rows = gate.rows(Lane.BATCHES.due_by(gate.now() + HOUR))
+    rows = gate.rows(WorkQueue.BATCHES.due_by(gate.now() + HOUR))
     return [batch for batch in readable(Batch, rows) if not batch.over]
 
 
@@ -81,7 +81,7 @@ def stop_batch(gate: Gate, batch_id: str, why: str, by: Actor = GATE) -> None:
 
 
 def work_on(gate: Gate, batch_id: str, seconds: float = math.inf) -> None:
-    """Workers take turns, whatever batch they have, so that together they keep Stripe's pace."""
+    """Carry out a list. One worker at a time does so, for all lists, to keep to Stripe's pace."""
     # Another sweep may just have forgotten it.
     if (batch := read_batch(gate, batch_id)) is None or batch.due_at > gate.now():
         return
@@ -97,7 +97,7 @@ def work_on(gate: Gate, batch_id: str, seconds: float = math.inf) -> None:
             batch = _work_until(paced, find_batch(gate, batch_id), until)
     # Only now, or the next worker would find the turn taken and leave.
     if batch.due_at <= gate.now():
-        gate.workers.wake([Owed(Lane.BATCHES, records.batch(batch_id).key)])
+        gate.workers.wake([PendingWork(WorkQueue.BATCHES, records.batch(batch_id).key)])
 
 
 def _work_until(gate: Gate, batch: Batch, until: float) -> Batch:

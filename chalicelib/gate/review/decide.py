@@ -138,7 +138,7 @@ def review(gate: Gate, request_id: str, form: DecisionForm) -> Reviewed:
 
 
 def read_for(gate: Gate, hold: Request, form: DecisionForm) -> Reading | Result:
-    """What Stripe says, if this decision needs that; or else why there is nothing."""
+    """Read Stripe, if this decision needs that. If it cannot be read, returns why."""
     if form.choice is not Choice.APPROVE or hold.status is not Status.HELD:
         return Result.CLOSED
     less = smaller_amount(hold, form.amount)
@@ -214,7 +214,7 @@ def _count(
 
 
 def _reject(gate: Gate, tx: Transaction, request: Request, form: DecisionForm) -> Reviewed:
-    """Saying no moves nothing, so it needs neither Stripe nor a fresh page nor a passkey."""
+    """Reject a hold. That moves nothing, so it needs no Stripe, fresh page or passkey."""
     if not may_reject(with_current_quorums(gate, tx, request), form.reviewer, gate.now()):
         return Reviewed(Result.NOT_PERMITTED, request)
     rejected = request.with_review(form.cast(gate.now()))
@@ -273,7 +273,7 @@ def _approve(
 
 
 def _may_yet_deny(judged: Assessment) -> bool:
-    """A budget that denies is still counting earlier payments, which takes a minute or so."""
+    """Whether a budget that denies is still counting earlier payments."""
     facts, action = judged.snapshot.verdict.facts, judged.movement.action
     denying = (b for b in judged.policy.budgets_read_for(action) if b.spec.outcome == "deny")
     return any(budget_fact(budget.code, "count") not in facts for budget in denying)
@@ -287,7 +287,7 @@ def _for_its_party(tx: Transaction, hold: Request, form: DecisionForm) -> list[s
 
 
 def _subject_now(gate: Gate, request: Request) -> Subject | Result:
-    """What Stripe says now, or why it does not."""
+    """What Stripe says of the target now, or why it could not be read."""
     try:
         return subject_now(gate, request)
     except (UnavailableError, InvalidInputError) as error:

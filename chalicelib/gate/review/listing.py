@@ -40,14 +40,14 @@ class Listed:
 
 
 def batchable(holds: Sequence[Request], among: Sequence[HoldBrief] = ()) -> list[Request]:
-    """Those that a list can do justice to. `among` has any other holds, which may repeat them."""
+    """The holds that can be decided in a list. `among` has others, which may repeat them."""
     briefs = {each.id: each for each in (*among, *map(HoldBrief.of, holds))}
     single = alone([*briefs.values()])
     return [hold for hold in holds if hold.id in single]
 
 
 def duplicates(gate: Gate, holds: Iterable[Request]) -> list[Request]:
-    """Those that repeat a payment which is still made or waiting. A list may only reject them."""
+    """The holds that repeat a payment, made or waiting. A list may only reject these."""
     suspects = with_related_now(gate, [hold for hold in holds if hold.verdict.duplicate])
     return [
         hold
@@ -57,7 +57,7 @@ def duplicates(gate: Gate, holds: Iterable[Request]) -> list[Request]:
 
 
 def rehearse(gate: Gate, holds: Sequence[Request]) -> list[Listed]:
-    """Pays them in order in a transaction that is never committed. A misfit is dropped."""
+    """Approve the holds in order without committing, to see how each affects the next."""
     tx = gate.begin()
     cases = [PreviewCase.of_hold(hold) for hold in holds]
     prefetch(gate, tx, cases)

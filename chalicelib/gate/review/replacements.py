@@ -70,7 +70,7 @@ def draft_for(gate: Gate, hold: Request, less: Money) -> Request:
 
 
 def judge(gate: Gate, tx: Transaction, hold: Request, draft: Request, subject: Subject) -> Request:
-    """By the rules that fire for its own amount, as if the agent had asked for that.
+    """Judge the smaller request by its own amount, as if the agent had asked for that.
 
     It has waited as long as the hold has, and it still needs the approvers of rules that the hold
     has merely waited out. A cent off must not spare a duplicate its approvers either.
@@ -105,7 +105,7 @@ def carry_over(approval: Review, shown: ReviewSnapshot, replacement: Request) ->
 def put_in_place(
     gate: Gate, tx: Transaction, hold: Request, replacement: Request, lease: str
 ) -> Request:
-    """Returns the hold, as it has ended. Nobody else's approval of it carries over."""
+    """End the hold, and store the smaller request. Others' approvals do not carry over."""
     (approval,) = replacement.reviews
     by = Actor(approval.reviewer, approval.method)
     ended = replace(

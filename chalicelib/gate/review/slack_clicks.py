@@ -62,12 +62,12 @@ def act_on_clicks(gate: Gate, items: Sequence[OutboxItem]) -> None:
 
 
 def signing_secret_proven(gate: Gate) -> bool:
-    """Slack offers no way to check it but a click."""
+    """Whether a click has arrived under this secret. Slack has no other way to check one."""
     return slack_health(gate).proven_secret == digest(gate.secrets().slack_signing_secret)
 
 
 def _act(gate: Gate, item: OutboxItem) -> bool:
-    """Whether the click is done with. Once it has been reviewed it is, whatever Slack does."""
+    """Act on a click. False if it should be tried again, which it never is once reviewed."""
     slack, click = gate.connected_slack(), item.content
     assert isinstance(click, SlackClick)
     if slack is None or gate.now() > item.created + KEEP_TRYING_SECONDS:
@@ -101,7 +101,7 @@ def _act(gate: Gate, item: OutboxItem) -> bool:
 
 
 def _reviewer(gate: Gate, slack: Slack, user_id: str) -> Reviewer | str:
-    """Or why this account is not one. Slack is asked each time, so a leaver is out at once."""
+    """The reviewer who has this Slack account, or why none does. Slack is asked each time."""
     user = slack.user(user_id)
     if user.unfit or not user.email:
         return f"Your Slack account {user.unfit}, so the gate cannot take it for a reviewer's."
@@ -113,7 +113,7 @@ def _reviewer(gate: Gate, slack: Slack, user_id: str) -> Reviewer | str:
 def _answer(
     gate: Gate, click: SlackClick, at: int, reviewer: Reviewer | str, request: Request | None
 ) -> Message | None:
-    """Decide, if that may be. Returns what the message itself will not tell the clicker."""
+    """Carry out the click. Returns what to tell the clicker, if the message will not show it."""
     if isinstance(reviewer, str):
         return notice(_NOTHING if click.choice else "You cannot decide holds here.", reviewer)
     if click.choice is None:

@@ -50,7 +50,7 @@ _SETBACKS = {
 
 
 def next_wave(gate: Gate, batch: Batch) -> Batch:
-    """Waves begin with one alone, and again after a pause, so that few meet a sick Stripe."""
+    """The holds to decide together next. A wave is one hold at first, and after each pause."""
     holds = _apart(gate, batch.items[batch.done : batch.done + batch.width])
     wave = _Wave(gate, batch)
     try:
@@ -66,7 +66,7 @@ def next_wave(gate: Gate, batch: Batch) -> Batch:
 
 
 def _apart(gate: Gate, items: Sequence[Item]) -> list[Request | None]:
-    """As far as the first that must be judged on how an earlier one ends."""
+    """The leading holds that do not depend on how an earlier one of them ends."""
     tx, refs = gate.begin(), [records.request(item.request) for item in items]
     tx.load(*refs)
     holds: list[Request | None] = []
@@ -186,7 +186,7 @@ class _Wave:
 
 
 def _put_off(gate: Gate, batch: Batch) -> Batch:
-    """Stripe is slow, down or rate limiting, and more calls would not help."""
+    """Pause the list, since Stripe is slow, down or rate limiting."""
     return replace(batch, due_at=gate.now() + gate.timing.lease_seconds)
 
 

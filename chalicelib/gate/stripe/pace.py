@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.owed_work import peek_readable
+from chalicelib.gate.core.pending_work import peek_readable
 from chalicelib.gate.core.ports import Clock
 from chalicelib.gate.core.records import Ref
 from chalicelib.gate.core.state import Turn

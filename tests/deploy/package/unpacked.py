@@ -16,7 +16,7 @@ from moto.core import DEFAULT_ACCOUNT_ID
 from moto.ses.models import ses_backends
 
 from chalicelib.gate.core import records
-from chalicelib.gate.core.records import HEARTBEAT, Lane
+from chalicelib.gate.core.records import HEARTBEAT, WorkQueue
 from chalicelib.sandbox.aws import REGION
 from chalicelib.sandbox.browser import Page
 from chalicelib.sandbox.inbox import first_link
@@ -79,7 +79,7 @@ def newest_link():
 
 
 def _owing(world):
-    return [row.key for row in world.gate.rows(Lane.PUSHES.due_by(None))]
+    return [row.key for row in world.gate.rows(WorkQueue.PUSHES.due_by(None))]
 
 
 def tell_the_story(packaged, world):
@@ -92,7 +92,7 @@ def tell_the_story(packaged, world):
         running(packaged, "Worker", world) as work,
     ):
         assert api(refund)["statusCode"] == 200
-        owed = [(Lane.PUSHES, key) for key in _owing(world)]
+        owed = [(WorkQueue.PUSHES, key) for key in _owing(world)]
         work({"owed": owed, "hops": 1})
         assert owed and not _owing(world)
         held = json.loads(api(refund)["body"])["error"]["gate_request"]

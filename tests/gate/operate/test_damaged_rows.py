@@ -47,7 +47,7 @@ def test_an_outcome_is_recorded_and_each_receipt_is_sealed_once(world):
     world.sweep(after=MINUTE, times=2)
     assert sealed(world, held) == ["held", "executing", "executed"]
     assert published(world, held) == ["held", "executing", "executed"]
-    assert not list(world.gate.rows(records.Lane.UNSEALED.due_by(None)))
+    assert not list(world.gate.rows(records.WorkQueue.UNSEALED.due_by(None)))
 
 
 def test_an_event_that_is_damaged_under_a_worker_holds_up_no_others(world):
@@ -59,5 +59,5 @@ def test_an_event_that_is_damaged_under_a_worker_holds_up_no_others(world):
         world.sweep()
 
     assert published(world, whole) == ["executing", "executed"]
-    left = [row.key for row in world.gate.rows(records.Lane.PUSHES.due_by(None))]
+    left = [row.key for row in world.gate.rows(records.WorkQueue.PUSHES.due_by(None))]
     assert left == [key]

@@ -161,7 +161,7 @@ def test_an_owed_event_is_found_while_the_index_lags_and_no_idle_agent_is_listed
         if name != "store.list":
             return make_the_call()
         listed.append(partition := arguments[0].partition)
-        moving = partition == records.Lane.PUSHES
+        moving = partition == records.WorkQueue.PUSHES
         return Page([], None) if moving else make_the_call()
 
     with watching(world, lagging):

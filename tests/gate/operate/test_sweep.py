@@ -61,7 +61,7 @@ def test_idle_and_revoked_agents_cost_no_round_trip_and_one_that_moves_is_counte
 
 
 def leave_work(world, name):
-    """Something in each lane."""
+    """Something in each queue."""
     key = world.add_agent(name, "team")
     world.add_reviewer(f"{name}@example.com")
     admin.set_agent(world.gate, name, OPERATOR, webhook=f"https://{name}.example")

@@ -17,7 +17,7 @@ def shown(world):
 
 
 def owed(world):
-    return list(world.gate.each(OutboxItem, records.Lane.PUSHES.due_by(None)))
+    return list(world.gate.each(OutboxItem, records.WorkQueue.PUSHES.due_by(None)))
 
 
 def test_events_that_waited_through_an_outage_each_show_their_own_moment(world):

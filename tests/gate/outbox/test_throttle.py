@@ -4,7 +4,7 @@ import pytest
 
 from chalicelib.domain.text import DAY, HOUR, MINUTE
 from chalicelib.gate.core.ports import UnavailableError
-from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.operate.reviewers import remove_reviewer
 from chalicelib.sandbox.browser import Page
 from chalicelib.sandbox.dev import AGENT, REVIEWER
@@ -189,7 +189,7 @@ def test_a_decided_hold_has_no_reminder_and_leaves_nothing_owed(world):
     world.sweep(after=3 * DAY)
 
     assert len(world.mail) == 1
-    assert list(world.gate.rows(Lane.EMAILS.due_by(None))) == []
+    assert list(world.gate.rows(WorkQueue.EMAILS.due_by(None))) == []
 
 
 def test_a_burst_has_one_reminder(world):
@@ -232,4 +232,4 @@ def test_mail_owed_to_a_reviewer_who_has_gone_is_dropped(world):
     world.sweep()
 
     assert subjects(world, to=ANA) == []
-    assert list(world.gate.rows(Lane.EMAILS.due_by(world.gate.now() + HOUR))) == []
+    assert list(world.gate.rows(WorkQueue.EMAILS.due_by(world.gate.now() + HOUR))) == []

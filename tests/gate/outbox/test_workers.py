@@ -1,4 +1,4 @@
-"""Owed work starts when its commit wakes a worker, with no sweep."""
+"""Pending work starts when its commit wakes a worker, with no sweep."""
 
 import pytest
 

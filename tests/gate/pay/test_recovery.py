@@ -300,8 +300,8 @@ def test_the_sweeper_expires_holds_and_frees_the_charge(world):
 
 
 def test_one_bad_record_blocks_nothing(world):
-    for lane in records.Lane:
-        row = Row(Key(f"bad-{lane}", "row"), "v", 1, "{", {Index.DUE: Key(lane, "0")})
+    for queue in records.WorkQueue:
+        row = Row(Key(f"bad-{queue}", "row"), "v", 1, "{", {Index.DUE: Key(queue, "0")})
         world.gate.store.commit([Change(row.key, None, row)])
     lost = lose(world, Fault.DROP)
 

@@ -6,7 +6,7 @@ from chalicelib.domain.identity.reviewers import Method, Role
 from chalicelib.domain.requests.reviews import Choice
 from chalicelib.domain.text import HOUR, MINUTE
 from chalicelib.gate.core import records
-from chalicelib.gate.core.records import Lane
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.operate.reviewers import Change, find_reviewer, set_reviewer
 from chalicelib.gate.outbox.throttle import HANDFUL
 from chalicelib.gate.query.shortfalls import empty_groups, shortfalls
@@ -131,7 +131,7 @@ def test_a_hold_escalates_once_with_a_receipt(world):
     world.sweep(after=4 * HOUR - 1)
     assert "also by @finance" in text_of(world.approve(held, CFO))
     assert (mailed(world), world.status(held)) == ([ANA], "held")
-    assert list(world.gate.rows(Lane.HOLDS.due_by(world.gate.now()))) == []
+    assert list(world.gate.rows(WorkQueue.HOLDS.due_by(world.gate.now()))) == []
 
     world.sweep(after=1)
     world.sweep(after=HOUR, times=2)
@@ -174,7 +174,7 @@ def test_a_rule_that_has_its_approval_does_not_escalate(world):
 
     assert CFO not in mailed(world)
     assert world.receipts(held)[-1]["event"] == "request.reviewed"
-    assert list(world.gate.rows(Lane.HOLDS.due_by(world.gate.now()))) == []
+    assert list(world.gate.rows(WorkQueue.HOLDS.due_by(world.gate.now()))) == []
 
 
 def test_many_holds_that_escalate_together_make_one_email(world):

@@ -13,7 +13,7 @@ from chalicelib.adapters.wakes import side_by_side
 from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.requests.batches import Setback
 from chalicelib.domain.requests.reviews import Choice
-from chalicelib.domain.text import MINUTE
+from chalicelib.domain.text import DAY, MINUTE
 from chalicelib.gate.core import records
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.operate import admin
@@ -193,3 +193,14 @@ def test_a_request_that_cannot_be_read_is_passed_over(world):
 
     assert sent(world) == [first, last]
     assert find_batch(world.gate, batch).setbacks == {broken: Setback.OBSTACLE}
+
+
+def test_a_sweep_leaves_alone_a_list_that_another_has_just_forgotten(world, caplog):
+    batch = list_of(world, refund_many(world, 2), Choice.APPROVE)
+    world.sweep(after=MINUTE)
+    world.sweep(after=40 * DAY)
+    assert world.gate.read(records.batch(batch)) is None
+
+    work_on(world.gate.within(), batch)
+
+    assert caplog.text == ""

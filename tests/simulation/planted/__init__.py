@@ -1,13 +1,13 @@
 """Ways to break the gate, each of which the auditor must notice."""
 
-from . import backlogs, limits, owed_work, purchases, relays, repeats, replies, reviews, sends
+from . import backlogs, limits, pending_work, purchases, relays, repeats, replies, reviews, sends
 from .bugs import BUGS
 
 __all__ = [
     "BUGS",
     "backlogs",
     "limits",
-    "owed_work",
+    "pending_work",
     "purchases",
     "relays",
     "repeats",

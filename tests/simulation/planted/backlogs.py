@@ -55,15 +55,15 @@ def a_sweep_recovers_only_one(monkeypatch):
 
 @found("never judged again", news)
 def a_webhook_owes_nothing_for_the_rest(monkeypatch):
-    monkeypatch.setattr(rechecks, "_owe", lambda *_: None)
+    monkeypatch.setattr(rechecks, "_enqueue", lambda *_: None)
 
 
 @found("never judged again", news)
 def an_event_during_a_recheck_is_lost(monkeypatch):
-    owe = rechecks._owe
+    owe = rechecks._enqueue
 
     def unless_claimed(gate, subject, holds, tx):
         owed = tx.peek(records.outbox_item(subject, "recheck"))
         return (owed and owed.claim) or owe(gate, subject, holds, tx)
 
-    monkeypatch.setattr(rechecks, "_owe", unless_claimed)
+    monkeypatch.setattr(rechecks, "_enqueue", unless_claimed)

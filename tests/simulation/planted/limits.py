@@ -5,7 +5,8 @@ from chalicelib.domain.actions.call import Call
 from chalicelib.domain.budgets.counts import Share
 from chalicelib.domain.ledger import matcher
 from chalicelib.gate.operate import admin
-from chalicelib.gate.pay import assess, backfill
+from chalicelib.gate.pay import backfill
+from chalicelib.gate.pay.cases import Case
 from tests.simulation.planted import corners
 from tests.simulation.planted.bugs import found, unconditional
 from tests.simulation.policies import policies_with
@@ -49,7 +50,7 @@ def no_customer_is_under_review(monkeypatch):
 
 @found("holds like it", corners.a_retry_loop)
 def no_limit_on_like_holds(monkeypatch):
-    monkeypatch.setattr(assess, "_like_holds", lambda *_: [])
+    monkeypatch.setattr(Case, "like_holds", lambda *_: [])
 
 
 @found("though it repeats", corners.a_note_and_a_refund)

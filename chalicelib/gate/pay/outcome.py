@@ -21,7 +21,7 @@ _MAX_RESULT_BYTES = 48 * 1024
 
 
 def settle(gate: Gate, tx: Transaction, request: Request, made: JsonObject) -> Request:
-    """Bring a request into line with Stripe's object, however stale or repeated that is."""
+    """Record the outcome that Stripe's object shows. A stale or repeated object is harmless."""
     was = request.status
     status = Status.FAILED if request.action.has_failed(made) else Status.EXECUTED
     # Stripe never takes a failure back, so an object that says otherwise was read earlier.
@@ -73,7 +73,7 @@ def paid_again(
     by: Actor,
     made: JsonObject | None = None,
 ) -> Request:
-    """A second payment for one request. The gate cannot take it back, so it tells people."""
+    """Record a second payment for one request, and tell people. The gate cannot undo it."""
     if request.paid_again == name:
         return request
     twice = replace(
@@ -88,7 +88,7 @@ def paid_again(
 
 
 def _one_of_two_failed(gate: Gate, tx: Transaction, request: Request, failed: str) -> Request:
-    """The other is now the request's one payment, so the request fails if that does too."""
+    """One of a request's two payments has failed, so the other is now its only payment."""
     if failed not in (request.stripe_id, request.paid_again):
         return request
     once = replace(
@@ -104,7 +104,7 @@ def _one_of_two_failed(gate: Gate, tx: Transaction, request: Request, failed: st
 def fail(
     gate: Gate, tx: Transaction, request: Request, by: Actor, refusal: StripeReply | None = None
 ) -> Request:
-    """For a request that surely had no effect."""
+    """Mark as failed a request that surely had no effect."""
     if refusal:
         refusal = StripeReply(refusal.status, {"error": _kept(refusal.error)})
     failed = replace(request.ended(Status.FAILED, gate.now()), refusal=refusal)
@@ -112,7 +112,7 @@ def fail(
 
 
 def give_up(gate: Gate, tx: Transaction, request: Request) -> Request:
-    """For one that went ahead and will never be sent. Somebody may be counting on it."""
+    """Fail a request that went ahead and will never be sent, and tell people."""
     request = fail(gate, tx, request, GATE)
     tell_people(gate, tx, request, Occasion.MISSED if request.missed else Occasion.GIVEN_UP)
     return request
@@ -138,7 +138,7 @@ def _kept(made: JsonObject) -> JsonObject:
 
 
 def lapse(gate: Gate, tx: Transaction, request: Request) -> Request:
-    """The time for word of this request is up. If money may have moved, it still counts."""
+    """No word of this request came in time. If money may have moved, it still counts."""
     request = replace(request, sender=request.sender.finished())
     if status := request.sender.lapses_to:
         ended = request.ended(status, gate.now()) if status.unpaid else request
@@ -148,7 +148,7 @@ def lapse(gate: Gate, tx: Transaction, request: Request) -> Request:
 
 
 def ask_people(gate: Gate, tx: Transaction, request: Request) -> Request:
-    """Once, for a request whose outcome the gate cannot find out."""
+    """Ask reviewers, once, about a request whose outcome the gate cannot find out."""
     if request.escalated or not request.status.unsettled:
         return request
     request = record(gate, tx, replace(request, escalated=True), GATE, event="request.escalated")

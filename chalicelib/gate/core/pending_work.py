@@ -1,4 +1,4 @@
-"""Going through owed work, which one bad row must not stop. Each is logged, so an alarm rings."""
+"""Going through pending work. A bad row is logged, which rings an alarm, and is passed over."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -38,7 +38,7 @@ def peek_readable(tx: Transaction, refs: Iterable[Ref[T]]) -> list[T]:
     return found
 
 
-def owed(gate: Gate, kind: type[T], listing: Listing) -> Iterator[T]:
+def pending(gate: Gate, kind: type[T], listing: Listing) -> Iterator[T]:
     return readable(kind, takewhile(lambda _: gate.time_left() > 0, gate.rows(listing)))
 
 
@@ -53,4 +53,4 @@ def surviving(what: str) -> Iterator[None]:
     try:
         yield
     except Exception:
-        log.exception("owed work failed on %s, and the rest goes on", what)
+        log.exception("pending work failed on %s, and the rest goes on", what)

@@ -16,7 +16,7 @@ from tests.simulation.stories import (
 
 @found("waited for the sweeper", clicks)
 def a_commit_wakes_nobody_for_its_event(monkeypatch):
-    _no_wake_for(monkeypatch, records.Lane.PUSHES)
+    _no_wake_for(monkeypatch, records.WorkQueue.PUSHES)
 
 
 @found("left for the sweeper to send", corners.a_host_and_a_slow_stripe)
@@ -26,12 +26,12 @@ def no_worker_takes_over_a_hurried_send(monkeypatch):
 
 @found("webhook waited for the sweeper", corners.with_webhooks)
 def a_commit_wakes_nobody_for_a_webhook(monkeypatch):
-    _no_wake_for(monkeypatch, records.Lane.WEBHOOKS)
+    _no_wake_for(monkeypatch, records.WorkQueue.WEBHOOKS)
 
 
 @found("webhook never heard", corners.with_webhooks, Mishap.ENDPOINT_FAILS)
 def a_webhook_is_tried_once(monkeypatch):
-    monkeypatch.setattr(dispatcher, "queue_event", lambda *_: None)
+    monkeypatch.setattr(dispatcher, "enqueue_for_webhook", lambda *_: None)
 
 
 @found("out of order", corners.with_webhooks)
@@ -60,10 +60,10 @@ def no_condition_on_the_marks_of_unsealed_receipts(monkeypatch):
     unconditional(monkeypatch, sort="unsealed/")
 
 
-def _no_wake_for(monkeypatch, lane):
+def _no_wake_for(monkeypatch, queue):
     urgent = Transaction.urgent
 
-    def but_that_lane(tx, now):
-        return [owed for owed in urgent(tx, now) if owed.lane != lane]
+    def but_that_queue(tx, now):
+        return [owed for owed in urgent(tx, now) if owed.queue != queue]
 
-    monkeypatch.setattr(Transaction, "urgent", but_that_lane)
+    monkeypatch.setattr(Transaction, "urgent", but_that_queue)
