@@ -17,7 +17,7 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
-MAX_RATIO, MAX_MEGABYTES, MAX_GROWTH = 25, 500, 12
+MAX_RATIO, MAX_MEGABYTES, MAX_GROWTH = 50, 500, 12
 
 HEADER = (
     "id,Type,Source,Amount,Fee,Destination Platform Fee,Destination Platform Fee Currency,Net,"

@@ -16,7 +16,7 @@ from chalicelib.domain.requests.entry import Entry, ticket_marks, tickets_in
 from chalicelib.domain.requests.status import Status
 from chalicelib.policy.policy import Policy
 from chalicelib.shadow.past import Outflow, Past, PastCreditNote
-from chalicelib.shadow.windows import SWEEP_SECONDS
+from chalicelib.shadow.returns import SWEEP_SECONDS
 
 # Of outflows that are alike in one way, the newest speak for the rest.
 _MOST_ALIKE = 8

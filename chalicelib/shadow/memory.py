@@ -12,12 +12,13 @@ from chalicelib.domain.actions.payout import Payout
 from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.requests.verdict import FactValue
 from chalicelib.domain.text import DAY
+from chalicelib.domain.windows.usage import Usage
 from chalicelib.policy.facts import FACTS, GROUNDS, WEEKDAYS, of_prior
 from chalicelib.policy.policy import Policy
 from chalicelib.shadow.budgets import Budgets
 from chalicelib.shadow.ledgers import Ledgers
 from chalicelib.shadow.past import AGENT, Outflow, Past, PastCharge, PastCreditNote
-from chalicelib.shadow.windows import SWEEP_SECONDS, Returns, Spend
+from chalicelib.shadow.returns import SWEEP_SECONDS, Returns
 
 _REFUND, _PAYOUT = Refund.name, Payout.name
 _NAMES = {action: str(action) for action in ACTIONS}
@@ -44,7 +45,7 @@ class Memory:
         self._sweep_at = 0
         # Those of the customer of the latest outflow.
         self._returns: Returns | None = None
-        self._spends: dict[str, Spend] = defaultdict(Spend)
+        self._usage: dict[str, Usage] = defaultdict(Usage)
         self._rates = policy.rates or None
         self._budgets = Budgets(policy) if policy.budgets else None
         self._payees: dict[tuple[str, str], Outflow] = {}
@@ -64,12 +65,9 @@ class Memory:
             "amount": outflow.amount,
             "currency": outflow.currency,
             "agent.frozen": False,
-            "agent.spent_24h": self._spends[agent].spent(outflow.currency, now),
+            "agent.spent_24h": self._total(self._usage[agent].by_currency(now), outflow.currency),
             "open_holds": 0,
         }
-        if self._rates and self._spends[agent].has_other_than(outflow.currency):
-            spent = self._spends[agent].by_currency(now)
-            facts["agent.spent_24h"] = self._rates.total(spent, outflow.currency)
         if self._blanks:
             facts.update(self._blanks)
         if self._zone:
@@ -99,10 +97,13 @@ class Memory:
         return facts, earlier
 
     def spend(self, outflow: Outflow) -> None:
-        spend = self._spends[outflow.facts.get(AGENT, "")]
-        spend.add(outflow.amount, outflow.currency, outflow.created)
+        agent, money, at = outflow.facts.get(AGENT, ""), outflow.money, outflow.created
+
+        def release() -> None:
+            self._usage[agent] = self._usage[agent].releasing(money, at)
+
+        self._usage[agent] = self._usage[agent].spending(money, at)
         if outflow.failed_at:
-            release = partial(spend.release, outflow.amount, outflow.currency, outflow.created)
             self._on_failure(outflow, release)
 
     def approve(self) -> None:

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from chalicelib.domain.documents import digest
 from chalicelib.domain.log.receipts import Receipt
 from chalicelib.domain.log.verify import verify
 from chalicelib.domain.requests.status import Status
@@ -22,6 +23,7 @@ from chalicelib.gate.query.agents import agents_from
 from chalicelib.gate.query.requests import Filter, list_stored
 from tests.compatibility.record import RELEASES
 from tests.simulation.memory import MemoryStore
+from tests.support.command import payonce
 from tests.support.faults import CrashError, intercept, watching
 from tests.support.visitor import Visitor
 from tests.support.workers import Woken
@@ -227,3 +229,39 @@ def test_a_request_that_cannot_be_read_is_named_and_is_listed_once_it_is_mended(
     old.sweep()
 
     assert paid in listed(old, Status.EXECUTED) and migration(old.gate).unreadable == ()
+
+
+def test_no_damaged_row_of_the_log_keeps_the_gate_closed(old, keys):
+    for key in keys:
+        if key.sort == "loose" or key.sort.startswith("receipt/"):
+            overwrite(old, replace(old.gate.store.rows[key], body="{"))
+
+    old.sweep(after=MINUTE)
+
+    assert migration(old.gate).done
+
+
+@pytest.mark.parametrize("release", [RELEASES / "0.2.0"])
+def test_a_receipt_that_was_altered_before_it_is_still_not_sealed(old, keys, caplog):
+    loose = next(key for key in keys if key.sort == "loose" and key.partition.startswith("gc_"))
+    receipt = old.gate.read(ref := records.receipt(loose.partition, 1))
+    content = receipt.content | {"event": "forged"}
+    forged = Receipt(replace(receipt.link, hash=digest(content)), content)
+    overwrite(old, records.encode(ref, forged, old.gate.store.rows[ref.key].version))
+
+    old.sweep(after=MINUTE, times=3)
+
+    assert receipt.link.id not in logged(old) and "has been altered" in caplog.text
+
+
+def test_before_the_deploy_a_command_can_stop_an_agent_and_not_otherwise_change_it(opened):
+    agent = records.agent("billing-agent").key
+    before = opened.gate.store.read([agent])
+
+    rotated = payonce("agent", "rotate", "billing-agent", world=opened)
+    assert rotated.code == 1 and opened.gate.store.read([agent]) == before
+
+    for command in (["freeze"], ["unfreeze"], ["freeze", "billing-agent"]):
+        assert payonce(*command, world=opened).code == 0
+    assert opened.gate.read(records.FREEZE) is None
+    assert opened.open("GET", "/v1/gate/health").status_code == 503

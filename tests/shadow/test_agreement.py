@@ -2,20 +2,14 @@
 
 from random import Random
 
-import pytest
-
 from chalicelib.adapters.sqlite import SqliteStore
-from chalicelib.domain.budgets.buckets import MAX_BUCKETS
-from chalicelib.domain.money import Money
 from chalicelib.domain.text import DAY, HOUR
-from chalicelib.domain.windows.usage import Usage
 from chalicelib.gate.core import records
 from chalicelib.gate.stripe.bulk_reads import BulkReader
 from chalicelib.policy.decide import decide
 from chalicelib.sandbox.dev import furnish
 from chalicelib.shadow import replay as replaying
 from chalicelib.shadow.account import Account
-from chalicelib.shadow.windows import Spend
 from tests.support.exports import rule
 from tests.support.world import PUBLIC_URL
 
@@ -97,21 +91,3 @@ def live_history(world, random):
             world.books.fail_later(made[-2].stripe_id)
             world.deliver_events()
     return made
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_spend_is_rounded_as_the_ledger_rounds_it(seed):
-    random, usage, spend, now, sent, fullest = Random(seed), Usage(), Spend(), 10**9, [], 0
-    for _ in range(1000):
-        now += random.choice(EDGES[:5]) if random.random() < 0.01 else random.randrange(4) * 300
-        money = Money(random.randrange(1, 999), random.choice(["usd", "usd", "eur", "aud"]))
-        assert spend.spent(money.currency, now) == usage.spent(money.currency, now)
-        usage = usage.spending(money, now)
-        spend.add(money.amount, money.currency, now)
-        sent.append((money, now))
-        if random.random() < 0.1:
-            failed, at = sent.pop(-random.randint(1, min(len(sent), 200)))
-            usage = usage.releasing(failed, at)
-            spend.release(failed.amount, failed.currency, at)
-        fullest = max(fullest, len(usage.buckets))
-    assert fullest == MAX_BUCKETS

@@ -7,6 +7,7 @@ import typer
 from chalicelib.cli.connection import connect, gate_name, operator
 from chalicelib.cli.output import AsJson, print_json, print_result, print_table, say
 from chalicelib.domain.documents import Json, JsonObject
+from chalicelib.gate.core.migrated import migration
 from chalicelib.gate.operate import admin
 from chalicelib.gate.present.api_objects import request_object
 from chalicelib.gate.query.overview import active_agents, current_freeze
@@ -34,7 +35,8 @@ def unfreeze(
 ) -> None:
     """Undo a freeze, and say what that releases."""
     gate = connect()
-    released = releases(gate, agent)
+    # Before a migration has ended there are no lists, and a freeze must still be undone.
+    released = releases(gate, agent) if dry_run or migration(gate).done else None
     if not dry_run:
         admin.set_freeze(gate, False, operator(), agent)
     if agent:
@@ -42,13 +44,18 @@ def unfreeze(
     else:
         still = [a.name for a in active_agents(gate) if a.frozen]
     if as_json:
-        listed: Json = [request_object(request, gate.now()) for request in released.requests]
+        listed: Json = (
+            [request_object(r, gate.now()) for r in released.requests] if released else None
+        )
         shown: JsonObject = {"agent": agent, "frozen": dry_run, "still_frozen": [*still]}
         print_json(shown | {"dry_run": dry_run, "releases": listed})
         return
     done = "This was a dry run: nothing was lifted on" if dry_run else "Lifted the freeze on"
     rest = f" Still frozen: {', '.join(still)}." if still else ""
     say(f"{done} {_named(agent)}.{rest}")
+    if released is None:
+        say("What that releases cannot be listed until the table has been migrated.")
+        return
     if released.requests:
         say(str(released))
     rows = ([r.id, r.agent, str(r.movement), released.state_of(r)] for r in released.requests)

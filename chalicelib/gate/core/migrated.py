@@ -28,8 +28,9 @@ def migration(gate: Gate, tx: Transaction | None = None) -> Migration:
 def require_migrated(gate: Gate, tx: Transaction | None = None) -> Migration:
     if (progress := migration(gate, tx)).done:
         return progress
-    if progress == Migration():
+    if progress == Migration():  # It has not begun, and need not wait for the sweeper.
         gate.workers.wake([PendingWork(WorkQueue.MIGRATION, records.MIGRATION.key)])
     raise UnavailableError(
-        "The gate is migrating its records after an upgrade. Try again in a minute."
+        "The gate is migrating its records after an upgrade, or will once the new release is "
+        "deployed. Try again a minute after that."
     )

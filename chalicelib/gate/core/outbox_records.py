@@ -38,7 +38,7 @@ class Email:
     among: tuple[str, ...] = ()
     # A digest tells of whatever these agents have waiting at the moment that it is sent.
     digest_of: tuple[str, ...] = ()
-    # Whether it has been counted against its agent's throttle, or need not be.
+    # Whether it has passed the throttle, or need not.
     paced: bool = False
     # News of the gate itself, for every reviewer: a title, then paragraphs.
     bulletin: tuple[str, ...] = ()

@@ -50,6 +50,7 @@ def chunks(items: Iterable[T], size: int) -> Iterator[Sequence[T]]:
 
 @contextmanager
 def surviving(what: str) -> Iterator[None]:
+    """Log any error and carry on, so that one job cannot stop the others."""
     try:
         yield
     except Exception:

@@ -19,7 +19,7 @@ from chalicelib.gate.core.pending_work import unless_unreadable
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.outbox import put_in_outbox
-from chalicelib.gate.outbox.dispatcher import Left, one_at_a_time
+from chalicelib.gate.outbox.dispatcher import Remaining, one_at_a_time
 from chalicelib.gate.pay.holds import revise
 from chalicelib.gate.query.requests import find_request
 from chalicelib.gate.stripe.reads import look_up
@@ -38,9 +38,9 @@ def recheck(gate: Gate, party: str, holds: Sequence[str], charge: Subject | None
 
 
 def run_rechecks(gate: Gate, items: Sequence[OutboxItem]) -> None:
-    def send(gate: Gate, item: OutboxItem) -> Left | None:
+    def send(gate: Gate, item: OutboxItem) -> Remaining | None:
         left, failed = _revise_each(gate, _content(item).holds, {})
-        return Left(Recheck(tuple(left)), failed) if left else None
+        return Remaining(Recheck(tuple(left)), failed) if left else None
 
     timeout = gate.timing.stripe_timeout_seconds
     one_at_a_time(gate, send, (item for item in items if gate.time_left() > timeout))

@@ -168,11 +168,12 @@ def _convert_unsealed(gate: Gate, key: Key, tx: Transaction) -> None:
     if key.sort == "loose":
         receipts, events = _named_by_loose_row(gate, row)
         tx.put(Ref(object, key), None)
-    elif row.format == 1 and "block" not in json.loads(row.body):
-        receipts = [records.decode(Receipt, row)]
-        tx.put(Ref(Receipt, key), receipts[0])
     else:
-        return
+        receipts = [records.decode(Receipt, row)]
+        # It named its block once it was sealed.
+        if row.format > 1 or "block" in json.loads(row.body):
+            return
+        tx.put(Ref(Receipt, key), receipts[0])
     for receipt in receipts:
         mark_unsealed(tx, receipt)
         # An older command can still add an agent.
@@ -184,6 +185,9 @@ def _convert_unsealed(gate: Gate, key: Key, tx: Transaction) -> None:
             # It kept only the fields of the request that had changed since.
             sequence, at = event["sequence"], event["created"]
             shown = request_object(request, at) | event.get("was", {})
+            # This release may have changed the request since.
+            if receipt_then := tx.peek(records.receipt(request.id, sequence)):
+                shown |= {name: receipt_then.content[name] for name in ("status", "decision")}
             enqueue_push(tx, event_push(shown, sequence, at), sequence, at)
 
 
@@ -192,8 +196,12 @@ def _named_by_loose_row(gate: Gate, row: Row) -> tuple[list[Receipt], list[dict[
     receipts = read_receipts(gate, row.key.partition)
     with suppress(ValueError, LookupError, TypeError):
         if not (loose := json.loads(row.body)).get("incomplete"):
-            unsealed = {link["sequence"] for link in loose["unsealed"]}
-            return [r for r in receipts if r.link.sequence in unsealed], loose["events"]
+            # With the hashes that it recorded, so that sealing still notices an altered receipt.
+            links = {link["sequence"]: ReceiptLink(**link) for link in loose["unsealed"]}
+            unsealed = (r for r in receipts if r.link.sequence in links)
+            return [replace(r, link=links[r.link.sequence]) for r in unsealed], loose["events"]
+    if not receipts:
+        raise DamagedError(f"{row.key} cannot be read, and its receipts are missing.")
     sealed: set[ReceiptLink] = set()
     for blocks in blocks_since(gate, receipts[0].created - CLOCK_SLACK_SECONDS):
         if not all(blocks):

@@ -15,7 +15,7 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.domain.text import quoted
 from chalicelib.gate.core import records
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.migrated import mark_if_new
+from chalicelib.gate.core.migrated import mark_if_new, require_migrated
 from chalicelib.gate.core.outbox_records import Endpoint
 from chalicelib.gate.core.pending_work import peek_readable
 from chalicelib.gate.core.permission import check_may_act
@@ -166,6 +166,9 @@ def _change_agent(
 
 
 def _save(gate: Gate, tx: Transaction, agent: Agent, event: str, by: Actor) -> None:
+    # An earlier release that is still deployed cannot read the agent afterwards, which stops it.
+    if not (agent.frozen or agent.revoked):
+        require_migrated(gate, tx)
     details: JsonObject = {
         "agent": agent.name,
         "policy_name": agent.policy,

@@ -24,7 +24,7 @@ from chalicelib.gate.operate.budget_upkeep import count_budgets
 from chalicelib.gate.operate.recoveries import recover_sends
 from chalicelib.gate.operate.summaries import summarize
 from chalicelib.gate.operate.worker import CHANNELS, work_on_batches
-from chalicelib.gate.outbox.mail import post
+from chalicelib.gate.outbox.mail import send_emails
 from chalicelib.gate.outbox.webhooks import agents_with_events_due, post_events
 from chalicelib.gate.pay.holds import expire
 from chalicelib.gate.query.open_requests import hold_briefs
@@ -43,7 +43,7 @@ def tracks(gate: Gate) -> list[Callable[[], None]]:
     with surviving("the migration"):
         if not migration(gate).done:
             return [partial(_in_turn, gate, migrate)]
-    apart: list[Chore] = [recover_sends, _close_holds, work_on_batches, _post_emails]
+    apart: list[Chore] = [recover_sends, _close_holds, work_on_batches, _send_emails]
     apart += [_bind_to_stripe, count_budgets, migrate]
     apart += [
         partial(_deliver, n) for n in CHANNELS if n not in (WorkQueue.EMAILS, WorkQueue.WEBHOOKS)
@@ -81,11 +81,11 @@ def _close_holds(gate: Gate) -> None:
                 expire(gate, hold.id)
 
 
-def _post_emails(gate: Gate) -> None:
+def _send_emails(gate: Gate) -> None:
     due = pending(
         gate.within(gate.time_left() / 4), OutboxItem, WorkQueue.EMAILS.due_by(gate.now())
     )
-    post(gate, list(due), make_digests=True)
+    send_emails(gate, list(due), make_digests=True)
 
 
 def _deliver(queue: WorkQueue, gate: Gate) -> None:

@@ -16,7 +16,7 @@ from chalicelib.gate.core.records import EVENT_QUEUE, Ref, WorkQueue
 from chalicelib.gate.inbound.rechecks import run_rechecks
 from chalicelib.gate.migrations.table import migrate
 from chalicelib.gate.operate.recoveries import recover_sends
-from chalicelib.gate.outbox.mail import post
+from chalicelib.gate.outbox.mail import send_emails
 from chalicelib.gate.outbox.slack_channel import tell_slack
 from chalicelib.gate.outbox.sns import publish
 from chalicelib.gate.outbox.webhooks import post_events
@@ -32,7 +32,7 @@ def _post_webhooks(gate: Gate, items: Sequence[OutboxItem]) -> None:
 
 # Each delivers the outbox's items of one queue. They run side by side, so none waits for another.
 CHANNELS: dict[WorkQueue, Callable[[Gate, Sequence[OutboxItem]], None]] = {
-    WorkQueue.EMAILS: post,
+    WorkQueue.EMAILS: send_emails,
     WorkQueue.PUSHES: publish,
     WorkQueue.WEBHOOKS: _post_webhooks,
     WorkQueue.SLACK: tell_slack,

@@ -19,15 +19,16 @@ from chalicelib.gate.journal.outbox import enqueue_for_webhook
 
 
 @dataclass(frozen=True, slots=True)
-class Left:
-    """What is still pending after a send. It waits if the send failed, and not if time ran out."""
+class Remaining:
+    """The part of an item that a send did not deliver."""
 
     content: Content
+    # If so, the next try waits. If time merely ran out, it does not.
     failed: bool = True
 
 
 # What a channel supplies. For each item it returns what is left, or None if it is done with.
-Send: TypeAlias = Callable[[Gate, Sequence[OutboxItem]], Sequence[Left | None]]
+Send: TypeAlias = Callable[[Gate, Sequence[OutboxItem]], Sequence[Remaining | None]]
 
 
 def dispatch(gate: Gate, send: Send, items: Sequence[OutboxItem]) -> None:
@@ -43,12 +44,12 @@ def dispatch(gate: Gate, send: Send, items: Sequence[OutboxItem]) -> None:
         left = send(gate, mine)
     except UnavailableError as error:
         log.error("%s and %d more stay pending: %s", mine[0].subject, len(mine) - 1, error)
-        left = [Left(item.content) for item in mine]
+        left = [Remaining(item.content) for item in mine]
     gate.with_at_least(1).transact(partial(_finish, gate, mine, left))
 
 
 def one_at_a_time(
-    gate: Gate, send: Callable[[Gate, OutboxItem], Left | None], items: Iterable[OutboxItem]
+    gate: Gate, send: Callable[[Gate, OutboxItem], Remaining | None], items: Iterable[OutboxItem]
 ) -> None:
     """For slow sends, so that a worker who dies has claimed only one."""
     for item in items:
@@ -77,12 +78,13 @@ def _claim(
             tx.put(_ref(item), claimed)
             mine.append(claimed)
         elif stored.get(_ref(item)) == claimed:
+            # This worker's own commit, which it was not told had succeeded.
             mine.append(claimed)
     return mine
 
 
 def _finish(
-    gate: Gate, mine: Sequence[OutboxItem], left: Sequence[Left | None], tx: Transaction
+    gate: Gate, mine: Sequence[OutboxItem], left: Sequence[Remaining | None], tx: Transaction
 ) -> None:
     stored, now = _stored(tx, mine), gate.now()
     for sent, rest in zip(mine, left, strict=True):

@@ -14,7 +14,7 @@ from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.urls import public_url
 from chalicelib.gate.journal.outbox import overtaken
 from chalicelib.gate.outbox.audience import readers_of
-from chalicelib.gate.outbox.dispatcher import Left, one_at_a_time
+from chalicelib.gate.outbox.dispatcher import Remaining, one_at_a_time
 from chalicelib.gate.outbox.mail_text import MailSettings, write
 from chalicelib.gate.outbox.throttle import HANDFUL, THROTTLED_AT_ONCE, throttle_mail
 from chalicelib.gate.query.quorums import with_current_quorums
@@ -24,8 +24,9 @@ from chalicelib.gate.query.review_queue import needing_people
 _KEEP_TRYING_SECONDS = 3 * DAY
 
 
-def post(gate: Gate, items: Sequence[OutboxItem], *, make_digests: bool = False) -> None:
-    """Send emails. Those of a burst wait for the sweeper's digest, unless it comes all at once."""
+def send_emails(gate: Gate, items: Sequence[OutboxItem], *, make_digests: bool = False) -> None:
+    """Those of a burst are left for the sweeper, which makes digests."""
+    # So many at once are a whole burst, and there is nothing to wait for.
     make_digests |= len(items) > HANDFUL
     alone: list[OutboxItem] = []
     # All are throttled before any is sent, so that a digest waits for the end of its burst.
@@ -42,11 +43,11 @@ def mail_settings(gate: Gate) -> MailSettings | None:
     return MailSettings(settings.sender, url) if settings and url else None
 
 
-def _send(gate: Gate, item: OutboxItem) -> Left | None:
+def _send(gate: Gate, item: OutboxItem) -> Remaining | None:
     """Send an email to each of its readers who has not had it."""
     email = item.content
     assert isinstance(email, Email)
-    requests = [] if email.bulletin else _about(gate, item, email)
+    requests = [] if email.bulletin else _requests_in(gate, item, email)
     if not (requests or email.bulletin):
         return None
     settings = mail_settings(gate)
@@ -54,7 +55,7 @@ def _send(gate: Gate, item: OutboxItem) -> Left | None:
         log.error(
             "mail for %s stays pending: the sender or the public URL is not set", item.subject
         )
-        return Left(email)
+        return Remaining(email)
 
     reviewers = sorted(readable(Reviewer, gate.rows(records.REVIEWERS)), key=lambda r: r.email)
     readers = readers_of(email, requests, reviewers, gate.now())
@@ -76,10 +77,10 @@ def _send(gate: Gate, item: OutboxItem) -> Left | None:
     if not readers:
         log.error("mail for %s stays pending: no reviewer may decide it", item.subject)
     only_out_of_time = len(sent_to) > len(email.sent_to) and not failed
-    return Left(replace(email, sent_to=tuple(sent_to)), failed=not only_out_of_time)
+    return Remaining(replace(email, sent_to=tuple(sent_to)), failed=not only_out_of_time)
 
 
-def _about(gate: Gate, item: OutboxItem, email: Email) -> list[Request]:
+def _requests_in(gate: Gate, item: OutboxItem, email: Email) -> list[Request]:
     tx, occasion = gate.begin(), email.occasion
     if email.digest_of:
         found = needing_people(gate, email.digest_of, occasion)

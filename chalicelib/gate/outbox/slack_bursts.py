@@ -16,7 +16,7 @@ from chalicelib.gate.core.slack_port import Place
 from chalicelib.gate.core.slack_records import Show, SlackNews, SlackPace
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.outbox import put_in_outbox
-from chalicelib.gate.outbox.throttle import WINDOW_SECONDS, count_in
+from chalicelib.gate.outbox.throttle import WINDOW_SECONDS, add_unless_burst
 
 _ITEM = "slack/burst"
 
@@ -71,7 +71,9 @@ def _gather(gate: Gate, agent: str, holds: list[str], tx: Transaction) -> list[s
     fresh = [hold for hold in holds if hold not in pace.recent]
     if not fresh:
         return []
-    if admitted := count_in(tx, agent, pace, dict.fromkeys(fresh, now), now, holds=True):
+    if admitted := add_unless_burst(
+        tx, agent, pace, dict.fromkeys(fresh, now), now, answerable=True
+    ):
         _keep(tx, agent, admitted)
         return []
     if now >= pace.burst_until:

@@ -17,7 +17,7 @@ from chalicelib.gate.core.slack_port import Message, Place, Slack, SlackError
 from chalicelib.gate.core.slack_records import Show, SlackHealth, SlackNews, SlackPost
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.outbox import slack_bursts
-from chalicelib.gate.outbox.dispatcher import Left, dispatch
+from chalicelib.gate.outbox.dispatcher import Remaining, dispatch
 from chalicelib.gate.outbox.slack_messages import burst_message, notice, request_message
 from chalicelib.gate.query.requests import find_request
 from chalicelib.gate.query.review_queue import open_holds
@@ -71,7 +71,7 @@ def note_failure(gate: Gate, subject: str, error: SlackError) -> None:
     gate.with_at_least(1).transact(work)
 
 
-def _send(gate: Gate, items: Sequence[OutboxItem]) -> list[Left | None]:
+def _send(gate: Gate, items: Sequence[OutboxItem]) -> list[Remaining | None]:
     slack = gate.connected_slack()
     if slack is None:
         return [None] * len(items)
@@ -90,7 +90,7 @@ def _send(gate: Gate, items: Sequence[OutboxItem]) -> list[Left | None]:
             note_failure(gate, item.subject, error)
             if error.retry_after_seconds or not error.code:
                 break
-    return [None if item in done else Left(item.content) for item in items]
+    return [None if item in done else Remaining(item.content) for item in items]
 
 
 def _show(gate: Gate, slack: Slack, item: OutboxItem) -> None:

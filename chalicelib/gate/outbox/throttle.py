@@ -1,6 +1,6 @@
 """Telling people of a burst once, instead of once for each request.
 
-Mail and Slack follow one rule, `count_in`, and each keeps its own count for each agent. A request
+Mail and Slack follow one rule, `add_unless_burst`, and each keeps a count for each agent. A request
 that is part of a burst writes no shared row: the sweeper gathers its email into a digest.
 """
 
@@ -46,20 +46,26 @@ _DIGEST_GAP_SECONDS = 15 * MINUTE
 _DIGEST_PATIENCE_SECONDS = 5 * MINUTE
 
 # A payment that failed late or was made twice needs its own repair, so it gets its own email.
-_GATHERED = (Occasion.HELD, Occasion.ESCALATED, Occasion.REMINDER, Occasion.STUCK)
+_HAVE_DIGESTS = (Occasion.HELD, Occasion.ESCALATED, Occasion.REMINDER, Occasion.STUCK)
 
 
-def count_in(
-    tx: Transaction, agent: str, count: Count, arriving: dict[str, int], now: int, *, holds: bool
+def add_unless_burst(
+    tx: Transaction,
+    agent: str,
+    count: Count,
+    arriving: dict[str, int],
+    now: int,
+    *,
+    answerable: bool,
 ) -> Count | None:
     """The count with these requests in it, if each may have its own message. None in a burst.
 
-    Reviewers who answer their holds go on getting a message for each. A short queue is not
-    enough, since an agent can keep it short by withdrawing.
+    Holds are `answerable`: one that has been reviewed no longer counts, so reviewers who keep up
+    go on getting a message for each. One that its agent withdrew still counts.
     """
     recent = {id_: at for id_, at in (count.recent | arriving).items() if at > now - WINDOW_SECONDS}
     backlog = True
-    if holds:
+    if answerable:
         tx.load(records.usage(agent), *map(records.request, recent))
         told = peek_readable(tx, map(records.request, recent))
         recent = {r.id: recent[r.id] for r in told if not r.reviews or r.id in arriving}
@@ -101,12 +107,14 @@ def _throttle(
             ref = records.throttle(agent, occasion)
             tx.load(ref, records.usage(agent))
             count: Throttle | None = tx.peek(ref) or Throttle()
-            if count and occasion in _GATHERED:
+            if count and occasion in _HAVE_DIGESTS:
                 arriving = {request.id: now for _, request in group}
-                count = count_in(tx, agent, count, arriving, now, holds=occasion.asks_for_review)
+                count = add_unless_burst(
+                    tx, agent, count, arriving, now, answerable=occasion.asks_for_review
+                )
             if count:
                 tx.put(ref, count)
-                alone += [_send_alone(gate, tx, item, request) for item, request in group]
+                alone += [_pass_with_alert(gate, tx, item, request) for item, request in group]
             elif make_digests:
                 _prolong_burst(gate, tx, agent, occasion)
                 _enqueue_digest(gate, tx, agent, occasion)
@@ -115,11 +123,11 @@ def _throttle(
     return alone
 
 
-def _send_alone(gate: Gate, tx: Transaction, item: OutboxItem, request: Request) -> OutboxItem:
+def _pass_with_alert(gate: Gate, tx: Transaction, item: OutboxItem, request: Request) -> OutboxItem:
     email = _email(item)
     now, occasion = gate.now(), email.occasion
     count = tx.require(ref := records.throttle(request.agent, occasion))
-    if now >= count.alerted_at + _ALERT_GAP_SECONDS or occasion not in _GATHERED:
+    if now >= count.alerted_at + _ALERT_GAP_SECONDS or occasion not in _HAVE_DIGESTS:
         where = _console(gate, tx, f"/requests/{request.id}") or request.id
         push = alert(alert_line(request, occasion, now), where, request.agent, occasion)
         _enqueue(tx, request.id, f"{item.name}/alert", push, now, now)
@@ -148,7 +156,7 @@ def count_denials(gate: Gate, pushes: Sequence[OutboxItem]) -> None:
 def _count_denials(gate: Gate, agent: str, times: dict[str, int], tx: Transaction) -> None:
     now, ref = gate.now(), records.throttle(agent, Occasion.DENIED)
     count = tx.peek(ref) or Throttle()
-    if admitted := count_in(tx, agent, count, times, now, holds=False):
+    if admitted := add_unless_burst(tx, agent, count, times, now, answerable=False):
         tx.put(ref, admitted)
         return
     _prolong_burst(gate, tx, agent, Occasion.DENIED)

@@ -19,7 +19,7 @@ from chalicelib.gate.core.ports import FULL_PAGE, PendingWork, WebhookCall
 from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.core.state import Turn
 from chalicelib.gate.core.transaction import Transaction
-from chalicelib.gate.outbox.dispatcher import Left, dispatch
+from chalicelib.gate.outbox.dispatcher import Remaining, dispatch
 
 KEEP_TRYING_SECONDS = 3 * DAY
 TIMEOUT_SECONDS = 10
@@ -38,7 +38,7 @@ class _Round:
     def wants(self, item: OutboxItem, now: int) -> bool:
         return self._is_its_own(item) and now <= item.created + KEEP_TRYING_SECONDS
 
-    def send(self, gate: Gate, items: Sequence[OutboxItem]) -> list[Left | None]:
+    def send(self, gate: Gate, items: Sequence[OutboxItem]) -> list[Remaining | None]:
         """What has expired is dropped, and so is what was queued for an earlier URL."""
         sending = [item for item in items if self.wants(item, gate.now())]
         self.expired = sum(self._is_its_own(item) for item in items) - len(sending)
@@ -50,7 +50,7 @@ class _Round:
         failed = {
             item.name for item, problem in zip(sending, self.problems, strict=True) if problem
         }
-        return [Left(item.content) if item.name in failed else None for item in items]
+        return [Remaining(item.content) if item.name in failed else None for item in items]
 
     def _is_its_own(self, item: OutboxItem) -> bool:
         return self.webhook is not None and _event(item).webhook == self.webhook.id

@@ -16,7 +16,7 @@ from chalicelib.gate.core.outbox_records import OutboxItem
 from chalicelib.gate.core.slack_port import Message, Slack, SlackError
 from chalicelib.gate.core.slack_records import SlackClick, SlackHealth
 from chalicelib.gate.core.transaction import Transaction
-from chalicelib.gate.outbox.dispatcher import Left, delete_early, one_at_a_time
+from chalicelib.gate.outbox.dispatcher import Remaining, delete_early, one_at_a_time
 from chalicelib.gate.outbox.slack_channel import (
     KEEP_TRYING_SECONDS,
     note_failure,
@@ -55,8 +55,8 @@ _SETBACKS = {
 
 
 def act_on_clicks(gate: Gate, items: Sequence[OutboxItem]) -> None:
-    def send(gate: Gate, item: OutboxItem) -> Left | None:
-        return None if _act(gate, item) else Left(item.content)
+    def send(gate: Gate, item: OutboxItem) -> Remaining | None:
+        return None if _act(gate, item) else Remaining(item.content)
 
     one_at_a_time(gate, send, sorted(items, key=lambda item: item.created))
 

@@ -12,12 +12,12 @@ from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.money import Money, Rates, Total
 from chalicelib.domain.requests.verdict import Decision
 from chalicelib.domain.text import DAY
+from chalicelib.domain.windows.usage import Usage
 from chalicelib.policy.facts import LIMITS
 from chalicelib.policy.policy import Policy
 from chalicelib.policy.values import minor_units
 from chalicelib.shadow.past import AGENT, Outflow, Past
 from chalicelib.shadow.replay import replay
-from chalicelib.shadow.windows import Spend
 
 THRESHOLD, CAP = "approval_threshold", "daily_cap"
 
@@ -128,12 +128,12 @@ def _suggest(outflows: list[Outflow]) -> Limits:
     # A few large payouts would otherwise set the limit for every refund.
     usual = [outflow for outflow in outflows if outflow.action is Refund.name] or outflows
     threshold = _rounded_up(_percentile([outflow.amount for outflow in usual]), currency)
-    spends: dict[str, Spend] = defaultdict(Spend)
+    usage: dict[str, Usage] = defaultdict(Usage)
     peaks: Counter[tuple[str, int]] = Counter()
     for outflow in (outflow for outflow in outflows if outflow.amount <= threshold.amount):
         agent, now = outflow.facts.get(AGENT, ""), outflow.created
-        spends[agent].add(outflow.amount, currency, now)
-        peaks[agent, now // DAY] = max(peaks[agent, now // DAY], spends[agent].spent(currency, now))
+        usage[agent] = usage[agent].spending(outflow.money, now)
+        peaks[agent, now // DAY] = max(peaks[agent, now // DAY], usage[agent].spent(currency, now))
     cap = max(_percentile([*peaks.values()]), threshold.amount)
     return Limits(threshold, _rounded_up(cap, currency))
 

@@ -41,8 +41,8 @@ def a_webhook_gets_a_requests_events_all_at_once(monkeypatch):
 
 @found("was not pushed", races, Mishap.NOTICE_LOST)
 def an_event_is_dropped_when_sns_refuses_it(monkeypatch):
-    monkeypatch.setattr(sns, "Left", lambda _: None)
-    monkeypatch.setattr(dispatcher, "Left", lambda _: None)
+    monkeypatch.setattr(sns, "Remaining", lambda _: None)
+    monkeypatch.setattr(dispatcher, "Remaining", lambda _: None)
 
 
 @found("each receipt exactly once", clicks)
