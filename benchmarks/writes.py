@@ -44,6 +44,9 @@ class Bill:
         self.items[key] = new = old if checks else change.get("Item", {})
         self.units += per_kb * math.ceil(max(_size(old), _size(new), 1) / 1024)
         self.units += len(_places(old) ^ _places(new))
+        # An entry that stays in its place is written again if what it holds has changed.
+        stays = any(index == "summary" for index, *_ in _places(old) & _places(new))
+        self.units += stays and old["summary"] != new["summary"]
 
 
 def measure() -> Iterator[Figure]:

@@ -32,8 +32,8 @@ _BATCH_TRIES = 6
 _PACK_ABOVE_CHARS = 768
 
 
-def table_definition(name: str) -> dict[str, Any]:
-    """The arguments of CreateTable. Indexes hold keys only, since every row is read again."""
+def table_definition(name: str, indexes: Sequence[Index] = tuple(Index)) -> dict[str, Any]:
+    """The arguments of CreateTable. Most indexes hold only keys, since each row is read again."""
 
     def schema(index: Index | None) -> list[dict[str, str]]:
         partition, sort = _attributes(index)
@@ -48,16 +48,18 @@ def table_definition(name: str) -> dict[str, Any]:
         "KeySchema": schema(None),
         "AttributeDefinitions": [
             {"AttributeName": attribute, "AttributeType": "S"}
-            for index in (None, *Index)
+            for index in (None, *indexes)
             for attribute in _attributes(index)
         ],
         "GlobalSecondaryIndexes": [
             {
                 "IndexName": index.value,
                 "KeySchema": schema(index),
-                "Projection": {"ProjectionType": "KEYS_ONLY"},
+                "Projection": {"ProjectionType": "INCLUDE", "NonKeyAttributes": ["summary"]}
+                if index is Index.SUMMARY
+                else {"ProjectionType": "KEYS_ONLY"},
             }
-            for index in Index
+            for index in indexes
         ],
     }
 
@@ -110,7 +112,14 @@ class DynamoStore:
         unfinished = "LastEvaluatedKey" in reply or len(found) > len(items)
         more = items[-1][sort]["S"] if unfinished and items else None
         if listing.keys_only:
-            return Page([], more, [Entry(_key_of(item), item[sort]["S"]) for item in items])
+            return Page(
+                [],
+                more,
+                [
+                    Entry(_key_of(item), item[sort]["S"], item.get("summary", {}).get("S", ""))
+                    for item in items
+                ],
+            )
         if listing.index is None:
             return Page([_row(item) for item in items], more)
         keys = [_key_of(item) for item in items]
@@ -198,7 +207,7 @@ def _item(row: Row) -> Item:
     }
     for index, place in row.places.items():
         item |= _key(place, index)
-    return item
+    return item | ({"summary": {"S": row.summary}} if row.summary else {})
 
 
 def _row(item: Item) -> Row:

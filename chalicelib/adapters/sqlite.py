@@ -21,13 +21,14 @@ from chalicelib.gate.core.ports import (
 )
 
 # Kept in the file's `user_version`. The rows inside have a format of their own.
-_LAYOUT = 2
+_LAYOUT = 3
 
 _PLACES = [f"{index}_{part}" for index in Index for part in ("pk", "sk")]
 _SCHEMA = [
     f"""CREATE TABLE IF NOT EXISTS rows (
         pk TEXT NOT NULL, sk TEXT NOT NULL, version TEXT NOT NULL, format INTEGER NOT NULL,
-        body TEXT NOT NULL, {", ".join(f"{column} TEXT" for column in _PLACES)}, UNIQUE (pk, sk)
+        body TEXT NOT NULL, {", ".join(f"{column} TEXT" for column in _PLACES)},
+        summary TEXT, UNIQUE (pk, sk)
     )""",
     *(
         f"CREATE INDEX IF NOT EXISTS by_{index} ON rows ({index}_pk, {index}_sk) "
@@ -36,9 +37,10 @@ _SCHEMA = [
     ),
     f"PRAGMA user_version = {_LAYOUT}",
 ]
-# What brings a file of each earlier layout up to this one, before the schema is applied.
-_UPGRADES = {1: [f"ALTER TABLE rows ADD COLUMN {Index.GATE}_{part} TEXT" for part in ("pk", "sk")]}
+# The columns that each layout added.
+_ADDED = {2: ["gate_pk", "gate_sk"], 3: ["summary_pk", "summary_sk", "summary"]}
 _COLUMNS = "pk, sk, version, format, body"
+_ENTRY = "pk, sk, summary"
 _BY_KEY = "WHERE pk = ? AND sk = ?"
 _KEYS_AT_ONCE = 100
 
@@ -65,7 +67,7 @@ class SqliteStore:
         bounds = {beyond: listing.after, within: listing.until}
         given = {operator: bound for operator, bound in bounds.items() if bound is not None}
         query = (
-            f"SELECT {'pk, sk' if listing.keys_only else _COLUMNS}, {prefix}sk FROM rows "
+            f"SELECT {_ENTRY if listing.keys_only else _COLUMNS}, {prefix}sk FROM rows "
             f"WHERE {prefix}pk = ?"
             + "".join(f" AND {prefix}sk {operator} ?" for operator in given)
             + f" ORDER BY {prefix}sk {order} LIMIT ?"
@@ -76,7 +78,12 @@ class SqliteStore:
         page = found[: listing.limit]
         more = page[-1][-1] if len(found) > len(page) else None
         if listing.keys_only:
-            return Page([], more, [Entry(Key(pk, sk), sort) for pk, sk, sort in page])
+            held = listing.index is Index.SUMMARY
+            return Page(
+                [],
+                more,
+                [Entry(Key(pk, sk), at, text if held else "") for pk, sk, text, at in page],
+            )
         return Page([Row(Key(*columns[:2]), *columns[2:5]) for columns in page], more)
 
     def commit(self, changes: Sequence[Change]) -> bool:
@@ -126,7 +133,8 @@ def _lay_out(db: sqlite3.Connection) -> None:
     with db:
         db.execute("BEGIN IMMEDIATE")
         (layout,) = db.execute("PRAGMA user_version").fetchone()
-        for statement in (*_UPGRADES.get(layout, ()), *_SCHEMA):
+        lacking = (name for since in _ADDED if 0 < layout < since for name in _ADDED[since])
+        for statement in (*(f"ALTER TABLE rows ADD COLUMN {n} TEXT" for n in lacking), *_SCHEMA):
             db.execute(statement)
 
 
@@ -143,7 +151,7 @@ def _select(count: int) -> str:
 def _writes(*indexes: Index) -> tuple[str, str]:
     """The INSERT and the UPDATE for a row that has a place in these indexes, and in no other."""
     places = [f"{index}_{part}" for index in indexes for part in ("pk", "sk")]
-    given = ["version", "format", "body", *places]
+    given = ["version", "format", "body", "summary", *places]
     changes = [f"{name} = ?" for name in given] + [f"{n} = NULL" for n in _PLACES if n not in given]
     columns, values = ", ".join(given), "?, " * len(given)
     return (
@@ -156,7 +164,14 @@ def _applied(db: sqlite3.Connection, change: Change) -> bool:
     key, expected, row = change.key, change.expected_version, change.effect
     if isinstance(row, Row):
         insert, update = _writes(*row.places)
-        values = (row.version, row.format, row.body, *chain(*row.places.values()), *key)
+        values = (
+            row.version,
+            row.format,
+            row.body,
+            row.summary,
+            *chain(*row.places.values()),
+            *key,
+        )
         if expected is None:
             return db.execute(insert, values).rowcount == 1
         return db.execute(update, (*values, expected)).rowcount == 1

@@ -20,6 +20,7 @@ from botocore.exceptions import ClientError
 
 from chalicelib.adapters.aws import Aws, calling, error_code
 from chalicelib.adapters.dynamodb import table_definition
+from chalicelib.adapters.dynamodb_indexes import add_indexes
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.gate.core.ports import Secrets
 from chalicelib.sandbox.furnishing import SENDER
@@ -80,6 +81,7 @@ def provision(aws: Aws, name: str, agent_key: str) -> str:
         aws.client("dynamodb").get_waiter("table_exists").wait(
             TableName=name, WaiterConfig={"Delay": 0.1}
         )
+        add_indexes(aws, name)
         aws.client("sns").create_topic(Name=name)
         with _unless_it_exists():
             aws.client("sesv2").create_email_identity(EmailIdentity=SENDER)

@@ -4,6 +4,7 @@ import sqlite3
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from threading import Barrier
 
 import pytest
@@ -108,7 +109,18 @@ def test_an_index_can_be_listed_by_its_keys_alone(store):
     first = store.list(Listing("all", Index.GATE, limit=1, keys_only=True))
     rest = store.list(Listing("all", Index.GATE, after=first.more, keys_only=True))
 
-    assert (first.rows, first.entries, rest.entries) == ([], [(A, "a/1")], [(B, "b/1")])
+    assert (first.rows, first.entries, rest.entries) == ([], [(A, "a/1", "")], [(B, "b/1", "")])
+
+
+def test_only_the_summary_index_gives_a_rows_summary(store):
+    places = {Index.GATE: Key("all", "1"), Index.SUMMARY: Key("all", "1")}
+    for over, text in ((None, "first"), ("v1", "second")):
+        change = put(A, over=over, places=places)
+        assert store.commit([replace(change, effect=replace(change.effect, summary=text))])
+
+    found = [store.list(Listing("all", index, keys_only=True)).entries for index in places]
+
+    assert found == [[(A, "1", "")], [(A, "1", "second")]]
 
 
 def test_a_file_from_before_the_gate_wide_index_gains_it(tmp_path):
@@ -117,6 +129,8 @@ def test_a_file_from_before_the_gate_wide_index_gains_it(tmp_path):
     with closing(sqlite3.connect(path)) as db:
         db.executescript(
             "DROP INDEX by_gate; ALTER TABLE rows DROP gate_pk; ALTER TABLE rows DROP gate_sk; "
+            "DROP INDEX by_summary; ALTER TABLE rows DROP summary_pk; "
+            "ALTER TABLE rows DROP summary_sk; ALTER TABLE rows DROP summary; "
             "PRAGMA user_version = 1"
         )
 

@@ -55,7 +55,7 @@ def old(opened, items, keys):
 
 
 def contents(store):
-    return {key: (row.format, row.body, row.places) for key, row in store.rows.items()}
+    return {key: (row.format, row.body, row.places, row.summary) for key, row in store.rows.items()}
 
 
 def listed(world, status=None):

@@ -51,7 +51,9 @@ def test_every_metric_is_described():
 
 def test_the_webhooks_events_are_those_that_doctor_wants():
     always, more = re.findall("```text(.*?)```", section("The webhook"), re.S)
-    assert always.split() == events_of(kind for kind in ACTIONS.values() if not kind.opt_in)
+    assert always.split() == events_of(
+        kind for kind in ACTIONS.values() if not kind.checked_only_if_used
+    )
     assert sorted((always + more).split()) == events_of(ACTIONS.values())
 
 

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from chalicelib.gate.core.ports import MAX_CHANGES, Effect, Entry, Page, Row
+from chalicelib.gate.core.ports import MAX_CHANGES, Effect, Entry, Index, Page, Row
 
 
 class MemoryStore:
@@ -11,7 +11,7 @@ class MemoryStore:
         self.rows = {}
         self._now = now
         self._partitions = defaultdict(dict)
-        # For each partition of each index: sort key -> [the row's key, listed from, until].
+        # By index and partition: sort key -> [the row's key, listed from, until, summary].
         self._indexes = defaultdict(dict)
         for row in rows:
             self._write(row.key, row, -math.inf)
@@ -24,7 +24,9 @@ class MemoryStore:
             keys = self._partitions[listing.partition]
         else:
             then, entries = self._now() - lag, self._indexes[listing.index, listing.partition]
-            keys = {sort: key for sort, (key, since, to) in entries.items() if since <= then < to}
+            keys = {
+                sort: key for sort, (key, since, to, _) in entries.items() if since <= then < to
+            }
         low, high = listing.after, listing.until
         if listing.descending:
             low, high = high, low
@@ -36,8 +38,13 @@ class MemoryStore:
         page = found[: listing.limit]
         more = page[-1] if len(found) > len(page) else None
         if listing.keys_only:
-            return Page([], more, [Entry(keys[sort], sort) for sort in page])
+            return Page(
+                [], more, [Entry(keys[sort], sort, self._summary(listing, sort)) for sort in page]
+            )
         return Page([self.rows[keys[sort]] for sort in page if keys[sort] in self.rows], more)
+
+    def _summary(self, listing, sort):
+        return self._indexes[listing.index, listing.partition][sort][3] if listing.index else ""
 
     def commit(self, changes):
         assert len({change.key for change in changes}) == len(changes) <= MAX_CHANGES
@@ -60,7 +67,9 @@ class MemoryStore:
                 self._indexes[index, place.partition][place.sort][2] = now
         for index, place in after.items():
             if before.get(index) != place:
-                self._indexes[index, place.partition][place.sort] = [key, now, math.inf]
+                self._indexes[index, place.partition][place.sort] = [key, now, math.inf, ""]
+            if index is Index.SUMMARY:
+                self._indexes[index, place.partition][place.sort][3] = row.summary
         if row:
             self.rows[key] = row
             self._partitions[key.partition][key.sort] = key

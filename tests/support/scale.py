@@ -42,7 +42,7 @@ class Metered:
     def _page(self, listing):
         page = self._store.list(listing)
         items = page.entries or page.rows
-        texts = (each.sort if page.entries else each.body for each in items)
+        texts = (each.sort + each.summary if page.entries else each.body for each in items)
         sizes = (
             len(text) + len("".join(each.key)) + len(listing.partition) + _OVERHEAD_BYTES
             for each, text in zip(items, texts, strict=True)

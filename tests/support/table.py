@@ -43,7 +43,10 @@ class Table:
 
     def load(self, items):
         self._store, self._written = SqliteStore(Path(":memory:")), {}
-        rows = [replace(_row(item), places=_places(item)) for item in items]
+        rows = [
+            replace(_row(item), places=_places(item), summary=item.get("summary", {}).get("S", ""))
+            for item in items
+        ]
         for some in chunks(rows, MAX_CHANGES):
             assert self.commit([Change(row.key, None, row) for row in some])
 

@@ -27,7 +27,7 @@ from chalicelib.gate.present.api_objects import request_object
 from chalicelib.gate.present.earlier_payments import explain_all
 from chalicelib.gate.present.request_details import other_parameters, request_details
 from chalicelib.gate.present.wording import headline
-from chalicelib.gate.query.open_requests import hold_briefs
+from chalicelib.gate.query.request_summaries import hold_summaries
 from chalicelib.gate.query.requests import Filter, find_request, read_receipts
 from chalicelib.gate.query.review_queue import sum_of
 
@@ -125,7 +125,7 @@ def resolve_(
 
 
 def _in_all(gate: Gate, agent: str | None) -> str:
-    theirs = (hold for hold in hold_briefs(gate) if agent in (None, hold.agent))
+    theirs = (hold for hold in hold_summaries(gate) if agent in (None, hold.agent))
     amounts = [hold.money for hold in theirs if gate.now() < hold.held_until]
     return ", ".join(filter(None, (f"{len(amounts):,} waiting", sum_of(amounts)))) + " in all."
 

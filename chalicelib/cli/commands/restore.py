@@ -52,6 +52,11 @@ def restore(
             "Name the restored table with --table. If it is already the gate's own, give --since: "
             "the time that it was restored to."
         )
+    if table:
+        from chalicelib.adapters.dynamodb_indexes import add_indexes
+        from chalicelib.wiring import Config
+
+        add_indexes(Config.from_environment().aws, table)
     done = catch_up(gate, at, operator(), accounts or (), old)
     carried = done.carried_over
     if as_json:

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
 
 from chalicelib.adapters.aws import calling
 from chalicelib.adapters.ses import SesMailer
@@ -15,9 +14,7 @@ from chalicelib.deploy.provision.table import safeguards_off
 from chalicelib.deploy.site import Site
 from chalicelib.domain.log.signing import Signer
 from chalicelib.domain.text import plural
-from chalicelib.gate.core import catalog
 from chalicelib.gate.core.migrated import migration
-from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.query.overview import log_head
 
 _RESTORE = "Restore the secret's earlier version in Secrets Manager."
@@ -39,12 +36,6 @@ def table(site: Site) -> Iterator[Finding]:
             f"Its records are being migrated, with {plural(progress.requests, 'request')} done so "
             "far. Until that ends, agents are told to try again.",
             f"Wait. If the count does not rise within a minute, run: {site.stage.deploy}",
-        )
-    try:
-        site.gate.store.list(replace(catalog.REQUESTS, keys_only=True, limit=1))
-    except UnavailableError:
-        yield failed(
-            "An index cannot be read yet, so lists fail.", "Wait until DynamoDB has built it."
         )
     yield ok(f"{site.stage.name} has point-in-time recovery and deletion protection.")
 

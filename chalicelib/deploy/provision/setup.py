@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from chalicelib.adapters.aws import NotSetUpError
+from chalicelib.adapters.dynamodb_indexes import await_indexes, index_steps
 from chalicelib.deploy import gateway
 from chalicelib.deploy.doctor.stripe_checks import how_to_add_webhook
 from chalicelib.deploy.provision import alarms, mail
@@ -71,7 +72,12 @@ class Setup:
         public_url = options.public_url or self._found_url()
 
         tell(f"Checking the stack {name}: its table, topics and alarms. A new one takes minutes.")
-        tell(f"The stack is {Stack(self._aws, stage).apply()}.")
+        stack = Stack(self._aws, stage)
+        for indexes in index_steps(stack.declared_indexes()):
+            tell("Adding an index to the table. That takes minutes, and the gate goes on working.")
+            await_indexes(self._aws, name)
+            stack.apply(indexes)
+        tell(f"The stack is {stack.apply()}.")
         safeguard(self._aws, name)
         if self._site.project.add(stage):
             tell(f"Added the stage {stage.label} to .chalice/config.json.")

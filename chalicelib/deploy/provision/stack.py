@@ -3,8 +3,8 @@
 import json
 import time
 import uuid
-from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from botocore.exceptions import ClientError
 
@@ -12,7 +12,7 @@ from chalicelib.adapters.aws import Aws, calling, error_code
 from chalicelib.deploy.provision.template import template
 from chalicelib.deploy.stage import Stage
 from chalicelib.domain.text import MINUTE
-from chalicelib.gate.core.ports import UnavailableError
+from chalicelib.gate.core.ports import Index, UnavailableError
 
 if TYPE_CHECKING:
     from mypy_boto3_cloudformation import CloudFormationClient
@@ -36,7 +36,16 @@ class Stack:
         self._stage = stage
         self._name = stage.name
 
-    def apply(self) -> str:
+    def declared_indexes(self) -> list[str]:
+        """Those in the template that the stack has now. With no stack yet, all of them."""
+        with calling("CloudFormation"):
+            if self._settled() in (None, _EMPTY, "ROLLBACK_COMPLETE"):
+                return [*Index]
+            body: Any = self._client.get_template(StackName=self._name)["TemplateBody"]
+        indexes = body["Resources"]["Table"]["Properties"]["GlobalSecondaryIndexes"]
+        return [index["IndexName"] for index in indexes]
+
+    def apply(self, indexes: Sequence[Index] = tuple(Index)) -> str:
         """Returns `created`, `updated` or `unchanged`."""
         with calling("CloudFormation"):
             status = self._settled()
@@ -45,7 +54,7 @@ class Stack:
                 self._client.delete_stack(StackName=self._name)
                 status = _wait(self._status, lambda now: now in (None, "DELETE_FAILED"))
             new = status in (None, _EMPTY)
-            change_set = self._plan(new)
+            change_set = self._plan(new, indexes)
             if change_set is None:
                 return "unchanged"
             self._client.execute_change_set(ChangeSetName=change_set, StackName=self._name)
@@ -57,12 +66,12 @@ class Stack:
                 )
         return "created" if new else "updated"
 
-    def _plan(self, new: bool) -> str | None:
+    def _plan(self, new: bool, indexes: Sequence[Index]) -> str | None:
         change_set = self._client.create_change_set(
             StackName=self._name,
             ChangeSetName=f"setup-{uuid.uuid4().hex}",
             ChangeSetType="CREATE" if new else "UPDATE",
-            TemplateBody=json.dumps(template(self._stage)),
+            TemplateBody=json.dumps(template(self._stage, indexes)),
             ImportExistingResources=new,
         )["Id"]
         planned = _wait(

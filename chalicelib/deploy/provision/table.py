@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from chalicelib.adapters.aws import Aws, calling
-from chalicelib.adapters.dynamodb import table_definition
+from chalicelib.adapters.dynamodb_indexes import add_indexes, index_states
 from chalicelib.gate.core.ports import Index
 
 if TYPE_CHECKING:
@@ -11,8 +11,6 @@ if TYPE_CHECKING:
 
 BACKUPS = "point-in-time recovery"
 PROTECTION = "deletion protection"
-# A backup from before 0.2.0 does not have it.
-INDEX = f"the index {Index.GATE}"
 
 
 def safeguards_off(aws: Aws, table: str) -> list[str]:
@@ -22,8 +20,9 @@ def safeguards_off(aws: Aws, table: str) -> list[str]:
         backups = client.describe_continuous_backups(TableName=table)
     recovery = backups["ContinuousBackupsDescription"].get("PointInTimeRecoveryDescription", {})
     backed_up = recovery.get("PointInTimeRecoveryStatus") == "ENABLED"
-    indexed = any(each["IndexName"] == Index.GATE for each in found["GlobalSecondaryIndexes"])
-    has = {BACKUPS: backed_up, PROTECTION: found.get("DeletionProtectionEnabled"), INDEX: indexed}
+    has = {BACKUPS: backed_up, PROTECTION: found.get("DeletionProtectionEnabled")}
+    states = index_states(aws, table)
+    has |= {f"the index {index}": states.get(index, "CREATING") != "CREATING" for index in Index}
     return [name for name, on in has.items() if not on]
 
 
@@ -38,11 +37,4 @@ def safeguard(aws: Aws, table: str) -> None:
             )
         if PROTECTION in off:
             client.update_table(TableName=table, DeletionProtectionEnabled=True)
-        if INDEX in off:
-            wanted = table_definition(table)
-            (index,) = (i for i in wanted["GlobalSecondaryIndexes"] if i["IndexName"] == Index.GATE)
-            client.update_table(
-                TableName=table,
-                AttributeDefinitions=wanted["AttributeDefinitions"],
-                GlobalSecondaryIndexUpdates=[{"Create": index}],
-            )
+    add_indexes(aws, table)

@@ -1,15 +1,17 @@
 """The CloudFormation template of a stage: all that must outlive a deploy, but for the secret."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from chalicelib.adapters.dynamodb import table_definition
 from chalicelib.deploy.provision.alarms import ALARMS, alarm_resource
 from chalicelib.deploy.stage import Stage
+from chalicelib.gate.core.ports import Index
 
 
-def template(stage: Stage) -> dict[str, Any]:
+def template(stage: Stage, indexes: Sequence[Index] = tuple(Index)) -> dict[str, Any]:
     """Names are written out, since only then can a new stack adopt the table of a deleted one."""
-    table = table_definition(stage.name) | {
+    table = table_definition(stage.name, indexes) | {
         "PointInTimeRecoverySpecification": {"PointInTimeRecoveryEnabled": True},
         "DeletionProtectionEnabled": True,
     }

@@ -30,6 +30,8 @@ class Index(StrEnum):
     STATUS = "status"
     CUSTOMER = "customer"
     GATE = "gate"
+    # The only one that holds more than keys.
+    SUMMARY = "summary"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,8 @@ class Row:
     format: int
     body: str
     places: Mapping[Index, Key] = field(default_factory=dict)
+    # What the index SUMMARY holds of it. Like its places, it is written and not read back.
+    summary: str = ""
 
 
 class Effect(Enum):
@@ -72,6 +76,7 @@ class Entry(NamedTuple):
     key: Key
     # Its sort key in the index.
     sort: str
+    summary: str = ""
 
 
 @dataclass(frozen=True, slots=True)

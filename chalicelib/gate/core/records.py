@@ -4,7 +4,7 @@ A stored name never changes, so a few are older than the code's words for them.
 """
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
@@ -23,7 +23,6 @@ from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.windows.usage import Usage
 from chalicelib.gate.core import catalog
-from chalicelib.gate.core.briefs import HoldBrief, SendBrief
 from chalicelib.gate.core.outbox_records import (
     AgentEvent,
     Email,
@@ -33,7 +32,8 @@ from chalicelib.gate.core.outbox_records import (
     Recheck,
     Throttle,
 )
-from chalicelib.gate.core.ports import FULL_PAGE, Index, Key, Listing, Push, Row
+from chalicelib.gate.core.ports import FULL_PAGE, Entry, Index, Key, Listing, Push, Row
+from chalicelib.gate.core.request_summaries import RequestSummary
 from chalicelib.gate.core.slack_records import (
     ClickTaken,
     SlackClick,
@@ -309,7 +309,17 @@ def policy_part(digest: str, part: int) -> Ref[PolicyPart]:
 
 def encode(ref: Ref[T], value: T, version: str) -> Row:
     body = _codec(ref.kind).serializer.to_json(value, exclude_none=True).decode()
-    return Row(ref.key, version, _FORMATS.get(ref.kind, 1), body, places(value))
+    row = Row(ref.key, version, _FORMATS.get(ref.kind, 1), body, _places(value))
+    if not isinstance(value, Request):
+        return row
+    summary = RequestSummary.of(value)
+    text = _codec(RequestSummary).dump_json(summary, exclude_defaults=True).decode()
+    place = {Index.SUMMARY: catalog.summary_place(value, summary)}
+    return replace(row, places={**row.places, **place}, summary=text)
+
+
+def summary_in(entry: Entry) -> RequestSummary:
+    return _codec(RequestSummary).validate_json(entry.summary)
 
 
 def decode(kind: type[T], row: Row) -> T:
@@ -340,7 +350,7 @@ def _codec(kind: type[T]) -> TypeAdapter[T]:
     return _codecs[kind]
 
 
-def places(value: object) -> dict[Index, Key]:
+def _places(value: object) -> dict[Index, Key]:
     match value:
         case Request():
             return _request_places(value)
@@ -364,7 +374,7 @@ def places(value: object) -> dict[Index, Key]:
 def _request_places(request: Request) -> dict[Index, Key]:
     found = {
         Index.AGENT: Key(request.agent, request.id),
-        Index.GATE: catalog.place_among_all(request),
+        Index.GATE: Key(catalog.REQUESTS.partition, request.id),
     }
     # Most are executing for half a second, and until then are found among the sends.
     if not (request.status is Status.EXECUTING and request.sender.due_at):
@@ -372,11 +382,11 @@ def _request_places(request: Request) -> dict[Index, Key]:
     if party := party_of(request):
         found[Index.CUSTOMER] = Key(party, request.id)
     if due_at := request.sender.due_at:
-        return found | _due(WorkQueue.SENDS, due_at, f"{request.id}/{SendBrief.of(request)}")
+        return found | _due(WorkQueue.SENDS, due_at, request.id)
     if request.status is Status.HELD:
         due_at = request.escalates_at or request.held_until
-        return found | _due(WorkQueue.HOLDS, due_at, f"{request.id}/{HoldBrief.of(request)}")
-    return found | {Index.DUE: catalog.place_at_rest(request)}
+        return found | _due(WorkQueue.HOLDS, due_at, request.id)
+    return found | {Index.DUE: Key(catalog.at_rest(request.status).partition, request.id)}
 
 
 def _due(queue: WorkQueue, at: int, name: str) -> dict[Index, Key]:

@@ -32,7 +32,7 @@ def seal_receipts(gate: Gate) -> None:
     while gate.time_left() > 0:
         page = gate.store.list(listing)
         # Each subject's newest. Those before it are read by key, since the index may lack them.
-        marks = ((key.partition, key.sort.partition("/")[2]) for key, _ in sorted(page.entries))
+        marks = ((e.key.partition, e.key.sort.partition("/")[2]) for e in sorted(page.entries))
         newest = {subject: int(number) for subject, number in marks if number.isdigit()}
         with surviving("a block"):
             more = bool(newest)

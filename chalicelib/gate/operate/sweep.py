@@ -27,7 +27,7 @@ from chalicelib.gate.operate.worker import CHANNELS, work_on_batches
 from chalicelib.gate.outbox.mail import send_emails
 from chalicelib.gate.outbox.webhooks import agents_with_events_due, post_events
 from chalicelib.gate.pay.holds import expire
-from chalicelib.gate.query.open_requests import hold_briefs
+from chalicelib.gate.query.request_summaries import hold_summaries
 from chalicelib.gate.stripe.binding import check_key
 
 Chore: TypeAlias = Callable[[Gate], object]
@@ -72,7 +72,7 @@ def _close_holds(gate: Gate) -> None:
         with surviving(request.id):
             expire(gate, request.id)
     # Revoking an agent cancels its holds, but may have missed some in a lagging index.
-    holds = hold_briefs(gate.for_showing())
+    holds = hold_summaries(gate.for_showing())
     agents = peek_readable(gate.begin(), map(records.agent, sorted({h.agent for h in holds})))
     revoked = {agent.name for agent in agents if agent.revoked}
     for hold in holds:

@@ -12,7 +12,7 @@ from chalicelib.gate.outbox.throttle import count_denials
 
 
 def publish(gate: Gate, items: Sequence[OutboxItem]) -> None:
-    gate.side_by_side([partial(dispatch, gate, _send, some) for some in chunks(items, MAX_CHANGES)])
+    gate.results_of([partial(dispatch, gate, _send, some) for some in chunks(items, MAX_CHANGES)])
 
 
 def _send(gate: Gate, items: Sequence[OutboxItem]) -> list[Remaining | None]:

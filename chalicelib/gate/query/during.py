@@ -9,11 +9,10 @@ from chalicelib.domain.requests.status import Status
 from chalicelib.domain.text import DAY
 from chalicelib.domain.windows.periods import LONGEST_HOLD_SECONDS
 from chalicelib.gate.core import catalog
-from chalicelib.gate.core.briefs import PROMPT_SECONDS, LastingBrief
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.request_summaries import PROMPT_SECONDS
 from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS
-from chalicelib.gate.query.entries import brief_in, entries
-from chalicelib.gate.query.open_requests import send_briefs
+from chalicelib.gate.query.request_summaries import summaries, unfinished
 from chalicelib.gate.query.requests import Filter, list_stored, requests_named
 
 # A hold, then its sends, and then the time in which Stripe can still fail a refund.
@@ -36,8 +35,8 @@ def during(gate: Gate, period: range) -> During:
     found = [r for s in Status if s.in_flight for r in _listed(gate, Filter(status=s), None, until)]
     prompt = _id_at(start - PROMPT_SECONDS)
     # Sends before those at rest, since that is the way that a request moves.
-    ids = [each.id for each in send_briefs(gate) if each.id > first]
-    earlier = [*_lasting(gate, first, prompt)]
+    ids = [each.id for each in unfinished(gate) if each.id > first]
+    earlier = [*summaries(gate, replace(catalog.NOTABLE, after=first, until=prompt))]
     found += requests_named(gate, [*ids, *(each.id for each in earlier if each.last_at >= start)])
     found += _listed(gate, Filter(), prompt, until)
     requests = {r.id: r for r in found if r.went_ahead and r.created < until}.values()
@@ -50,13 +49,6 @@ def during(gate: Gate, period: range) -> During:
 
 def _listed(gate: Gate, only: Filter, after: str | None, until: int) -> Iterator[Request]:
     return list_stored(gate, only, after=after, until=_id_at(until), oldest_first=True, page=100)
-
-
-def _lasting(gate: Gate, after: str, until: str) -> Iterator[LastingBrief]:
-    for status in (Status.ALLOWED, Status.EXECUTED, Status.FAILED):
-        listing = replace(catalog.at_rest(status, lasting=True), after=after, until=until)
-        for entry in entries(gate, listing):
-            yield LastingBrief.parse(entry.key.partition, brief_in(entry))
 
 
 def _id_at(moment: int) -> str:

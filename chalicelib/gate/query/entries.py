@@ -31,12 +31,6 @@ def in_pages(gate: Gate, ids: Iterable[str], page: int) -> Iterator[Request]:
         yield from gate.all_of(Request, map(records.request, some))
 
 
-def brief_in(entry: Entry) -> str:
-    """What follows the request's id. Nothing, if an earlier release wrote it."""
-    return entry.sort.partition(f"{entry.key.partition}/")[2]
-
-
 def beyond(listing: Listing, after: str | None, *, oldest_first: bool) -> Listing:
-    """For one that is in the order of ids, whatever follows them."""
-    start = f"{after}~" if after and oldest_first else after
-    return replace(listing, after=start, descending=not oldest_first)
+    """For a listing that is in the order of ids."""
+    return replace(listing, after=after, descending=not oldest_first)

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 
-from chalicelib.gate.core.briefs import HoldBrief
+from chalicelib.gate.core import catalog
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.migrated import require_migrated
-from chalicelib.gate.query.open_requests import holds_due_first, send_briefs
+from chalicelib.gate.core.request_summaries import RequestSummary
+from chalicelib.gate.query.request_summaries import summaries, unfinished
 from chalicelib.gate.query.review_queue import families, open_holds
 
-# About 4 MB of keys, which a page can read and sum in its time.
+# About 7 MB of summaries, which a page can read and sum in its time.
 MOST_SUMMED = 20_000
 
 _PER_PAGE = 50
@@ -21,8 +21,8 @@ _MOST_PER_PAGE = 70
 @dataclass(frozen=True, slots=True)
 class Waiting:
     # Oldest first.
-    holds: list[HoldBrief]
-    # False if there are more than `MOST_SUMMED`, and these are the ones that fall due first.
+    holds: list[RequestSummary]
+    # False if there are more than `MOST_SUMMED`, and these are the oldest.
     whole: bool
 
 
@@ -38,13 +38,14 @@ class QueuePage:
 
 def waiting(gate: Gate, agent: str = "") -> Waiting:
     """Every agent's holds. Should there be too many to sum up, then this agent's alone."""
-    holds, whole = holds_due_first(gate, MOST_SUMMED)
+    listed = list(islice(summaries(gate, catalog.HELD), MOST_SUMMED + 1))
+    holds, whole = listed[:MOST_SUMMED], len(listed) <= MOST_SUMMED
     if agent and not whole:
-        return Waiting([*map(HoldBrief.of, open_holds(gate, agent))], whole=True)
+        return Waiting([*map(RequestSummary.of, open_holds(gate, agent))], whole=True)
     return Waiting([hold for hold in holds if gate.now() < hold.held_until], whole)
 
 
-def page_of(holds: Sequence[HoldBrief], after: str) -> QueuePage:
+def page_of(holds: Sequence[RequestSummary], after: str) -> QueuePage:
     """A hold's place is its id, after that of the first in its family."""
     places = sorted(
         (first.id,) if hold is first else (first.id, hold.id)
@@ -63,5 +64,4 @@ def page_of(holds: Sequence[HoldBrief], after: str) -> QueuePage:
 
 def without_outcome(gate: Gate) -> list[str]:
     """The ids of the requests that people may have to settle, oldest first."""
-    require_migrated(gate)
-    return [brief.id for brief in send_briefs(gate) if brief.awaits_people]
+    return [each.id for each in unfinished(gate) if each.awaits_people]

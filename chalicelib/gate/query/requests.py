@@ -14,9 +14,10 @@ from chalicelib.domain.text import quoted
 from chalicelib.gate.core import catalog, records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.migrated import migration, require_migrated
-from chalicelib.gate.core.ports import Listing
+from chalicelib.gate.core.ports import FULL_PAGE, Listing
+from chalicelib.gate.core.records import WorkQueue
 from chalicelib.gate.query.entries import beyond, ids_in, in_pages
-from chalicelib.gate.query.open_requests import hold_briefs, send_briefs
+from chalicelib.gate.query.request_summaries import unfinished
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -82,16 +83,15 @@ def _sources(gate: Gate, only: Filter) -> tuple[list[Listing], list[str]]:
     if only.customer:
         return [records.requests_for(only.customer)], []
     if status is Status.HELD and not only.agent:
-        return [], [brief.id for brief in hold_briefs(gate)]
+        return [], [*ids_in(gate, WorkQueue.HOLDS.due_by(None), FULL_PAGE)]
     if only.agent:
         executing = _sends(gate, status) if status is Status.EXECUTING else []
         return [records.requests_of(only.agent, status)], executing
     unreadable = require_migrated(gate).unreadable
     if status is None:
         return [catalog.REQUESTS], [*unreadable]
-    at_rest = [catalog.at_rest(status), catalog.at_rest(status, lasting=True)]
-    return at_rest, [*_sends(gate, status), *unreadable]
+    return [catalog.at_rest(status)], [*_sends(gate, status), *unreadable]
 
 
 def _sends(gate: Gate, status: Status) -> list[str]:
-    return [brief.id for brief in send_briefs(gate) if brief.status is status]
+    return [each.id for each in unfinished(gate) if each.status is status]

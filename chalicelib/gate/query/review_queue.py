@@ -11,9 +11,9 @@ from chalicelib.domain.requests.reviews import Related
 from chalicelib.domain.requests.status import Status
 from chalicelib.domain.requests.verdict import Reason
 from chalicelib.domain.text import HOUR
-from chalicelib.gate.core.briefs import HoldBrief, Likeness
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.outbox_records import Occasion
+from chalicelib.gate.core.request_summaries import Likeness, RequestSummary
 from chalicelib.gate.journal.outbox import remind_at
 from chalicelib.gate.query.requests import Filter, list_stored, requests_named
 
@@ -45,13 +45,13 @@ def needing_people(gate: Gate, agents: Sequence[str], occasion: Occasion) -> lis
     return holds if occasion is Occasion.HELD else [r for r in holds if remind_at(r) <= now]
 
 
-def families(holds: Sequence[HoldBrief]) -> list[list[HoldBrief]]:
+def families(holds: Sequence[RequestSummary]) -> list[list[RequestSummary]]:
     """Each hold, with those that repeat it."""
-    family_of: dict[str, list[HoldBrief]] = {}
-    found: list[list[HoldBrief]] = []
+    family_of: dict[str, list[RequestSummary]] = {}
+    found: list[list[RequestSummary]] = []
     # Originals go first: within one millisecond, ids do not say which came first.
-    for hold in sorted(holds, key=lambda hold: bool(hold.kin)):
-        family = next(filter(None, map(family_of.get, hold.kin)), None)
+    for hold in sorted(holds, key=lambda hold: bool(hold.related_holds)):
+        family = next(filter(None, map(family_of.get, hold.related_holds)), None)
         if family is None:
             found.append(family := [])
         family.append(hold)
@@ -59,7 +59,7 @@ def families(holds: Sequence[HoldBrief]) -> list[list[HoldBrief]]:
     return found
 
 
-def alone(holds: Sequence[HoldBrief]) -> set[str]:
+def alone(holds: Sequence[RequestSummary]) -> set[str]:
     """The ids of those that a list can do justice to: none repeats a payment, or is repeated."""
     only = (first for first, *rest in families(holds) if not rest)
     return {hold.id for hold in only if hold.likeness is Likeness.ALONE}

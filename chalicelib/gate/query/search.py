@@ -14,15 +14,15 @@ from chalicelib.domain.ids import is_request_id
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.stripe.objects import StripeObject
 from chalicelib.gate.core import catalog, records
-from chalicelib.gate.core.briefs import search_form, search_mark
 from chalicelib.gate.core.context import Gate
-from chalicelib.gate.core.migrated import require_migrated
+from chalicelib.gate.core.request_summaries import search_form, search_mark
 from chalicelib.gate.journal.ledgers import ledgers_about
-from chalicelib.gate.query.entries import beyond, brief_in, entries, ids_in, in_pages
+from chalicelib.gate.query.entries import beyond, ids_in, in_pages
+from chalicelib.gate.query.request_summaries import summaries
 from chalicelib.gate.query.requests import requests_named
 from chalicelib.gate.stripe.reads import Reader
 
-# Metadata has no index, but a request's entry has a mark of each value. One page reads so many.
+# Metadata has no index, but a request's summary has a mark of each value. One page reads so many.
 _KEYS_SEARCHED = 10_000
 # A search among one customer's requests reads so many.
 _ROWS_SEARCHED = 400
@@ -51,12 +51,13 @@ def search(gate: Gate, wanted: str, limit: int, after: str | None = None) -> Fou
 
 
 def _by_metadata(gate: Gate, wanted: str, limit: int, after: str | None) -> Found:
-    require_migrated(gate)
     most, mark = _KEYS_SEARCHED, search_mark(wanted)
-    listing = beyond(catalog.REQUESTS, after, oldest_first=False)
-    listed = list(islice(entries(gate, listing, most + 1), most + 1))
-    ids = [entry.key.partition for entry in listed]
-    marked = (e.key.partition for e in listed[:most] if mark in brief_in(e).split("/"))
+    parts = catalog.HELD, catalog.UNFINISHED, catalog.NOTABLE, catalog.ENDED
+    streams = (summaries(gate, beyond(part, after, oldest_first=False), most + 1) for part in parts)
+    newest = heapq.merge(*streams, key=lambda summary: summary.id, reverse=True)
+    listed = list(islice(newest, most + 1))
+    ids = [summary.id for summary in listed]
+    marked = dict.fromkeys(summary.id for summary in listed[:most] if mark in summary.marks)
     candidates = in_pages(gate, marked, limit)
     form = search_form(wanted)
     having = (r for r in candidates if form in map(search_form, r.action.metadata.values()))

@@ -11,9 +11,9 @@ from chalicelib.domain.requests.batches import MAX_ITEMS, MAX_LIST_CHARS, Item, 
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.verdict import Decision, Reason
 from chalicelib.gate.core import records
-from chalicelib.gate.core.briefs import HoldBrief
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.permission import check_may_act
+from chalicelib.gate.core.request_summaries import RequestSummary
 from chalicelib.gate.core.transaction import Transaction
 from chalicelib.gate.journal.changes import rehearse_change
 from chalicelib.gate.pay.assess import assess, prefetch
@@ -39,10 +39,10 @@ class Listed:
         return any(reason.outcome is Decision.DENY for reason in lasting)
 
 
-def batchable(holds: Sequence[Request], among: Sequence[HoldBrief] = ()) -> list[Request]:
+def batchable(holds: Sequence[Request], among: Sequence[RequestSummary] = ()) -> list[Request]:
     """The holds that can be decided in a list. `among` has others, which may repeat them."""
-    briefs = {each.id: each for each in (*among, *map(HoldBrief.of, holds))}
-    single = alone([*briefs.values()])
+    summaries = {each.id: each for each in (*among, *map(RequestSummary.of, holds))}
+    single = alone([*summaries.values()])
     return [hold for hold in holds if hold.id in single]
 
 

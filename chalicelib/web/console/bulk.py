@@ -14,9 +14,9 @@ from chalicelib.gate.core.urls import CONSOLE
 from chalicelib.gate.present.request_details import other_parameters
 from chalicelib.gate.present.wording import entry_label
 from chalicelib.gate.query.agents import stopped_among
-from chalicelib.gate.query.open_requests import hold_briefs
 from chalicelib.gate.query.overview import policy_of
 from chalicelib.gate.query.quorums import best_method
+from chalicelib.gate.query.request_summaries import hold_summaries
 from chalicelib.gate.query.requests import find_request, requests_named
 from chalicelib.gate.query.review_queue import largest_first, reasons_among, total_of
 from chalicelib.gate.review import batches, listing
@@ -58,19 +58,21 @@ def _candidates(visit: Visit) -> tuple[list[Request], int]:
     """The holds that the list in the address may have, and how many of their kind it may not."""
     gate, given, reviewer = visit.gate, visit.http.args, visit.who.reviewer
     now, kind = gate.now(), (given.get("agent"), given.get("action"))
-    briefs = [hold for hold in hold_briefs(gate) if now < hold.held_until]
-    ids = (hold.id for hold in briefs if (hold.agent, hold.action) == kind)
+    summaries = [hold for hold in hold_summaries(gate) if now < hold.held_until]
+    ids = (hold.id for hold in summaries if (hold.agent, hold.action) == kind)
     same = [r for r in requests_named(gate.for_showing(), ids) if r.status is Status.HELD]
     if "duplicates" in given:
         return listing.duplicates(gate, (h for h in same if may_reject(h, reviewer, now))), 0
     method = best_method(visit.who.access)
-    eligible = [h for h in listing.batchable(same, briefs) if would_count(h, reviewer, method, now)]
+    eligible = [
+        h for h in listing.batchable(same, summaries) if would_count(h, reviewer, method, now)
+    ]
     return eligible, len(same) - len(eligible)
 
 
 def _change_the_list(visit: Visit) -> Response:
     gate, omitted = visit.gate, visit.fields.get("omit", "")
-    if omitted in (held := {hold.id for hold in hold_briefs(gate)}):
+    if omitted in (held := {hold.id for hold in hold_summaries(gate)}):
         listing.leave_out(gate, find_request(gate, omitted), held, visit.who.actor)
     elif "put_back" in visit.fields and (found := _candidates(visit)[0]):
         listing.put_back(gate, found[0].agent, {hold.id for hold in found}, visit.who.actor)

@@ -1,4 +1,4 @@
-"""The lists that the queue offers a reviewer, worked out from the holds' briefs."""
+"""The lists that the queue offers a reviewer, worked out from the holds' summaries."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -8,8 +8,8 @@ from itertools import chain, islice
 from chalicelib.domain.actions.names import ACTIONS, ActionName
 from chalicelib.domain.requests.approvals import may_reject, would_count
 from chalicelib.domain.requests.request import Request
-from chalicelib.gate.core.briefs import HoldBrief, Likeness
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.request_summaries import Likeness, RequestSummary
 from chalicelib.gate.query.quorums import best_method
 from chalicelib.gate.query.requests import requests_named
 from chalicelib.gate.query.review_queue import alone, sum_of
@@ -30,7 +30,7 @@ _MOST_CHECKED = 20
 class Offer:
     """One agent's holds for one action."""
 
-    holds: list[HoldBrief]
+    holds: list[RequestSummary]
     # False if some were not checked, and may not be on the list after all.
     exact: bool = True
 
@@ -59,7 +59,7 @@ class Offers:
         return {offer.agent for offer in (*self.to_approve, *self.duplicates)}
 
 
-def samples_of(holds: Sequence[HoldBrief]) -> list[str]:
+def samples_of(holds: Sequence[RequestSummary]) -> list[str]:
     """The newest of each audience, since a wait only ever adds reviewers."""
     newest = {hold.audience: hold.id for hold in holds}
     commonest = Counter(hold.audience for hold in holds).most_common(_MOST_AUDIENCES)
@@ -67,14 +67,14 @@ def samples_of(holds: Sequence[HoldBrief]) -> list[str]:
 
 
 def likely_offers(
-    gate: Gate, who: KnownReviewer, holds: Sequence[HoldBrief], among: Sequence[HoldBrief]
+    gate: Gate, who: KnownReviewer, holds: Sequence[RequestSummary], among: Sequence[RequestSummary]
 ) -> Offers:
     """For `holds`, some of which may repeat others `among` all. They have yet to be `checked`."""
     now, method, single = gate.now(), best_method(who.access), alone(among)
     samples = requests_named(gate, samples_of(holds))
 
-    def open_to(may: Callable[[Request], bool]) -> list[HoldBrief]:
-        audiences = {HoldBrief.of(sample).audience for sample in samples if may(sample)}
+    def open_to(may: Callable[[Request], bool]) -> list[RequestSummary]:
+        audiences = {RequestSummary.of(sample).audience for sample in samples if may(sample)}
         return [hold for hold in holds if hold.audience in audiences]
 
     approvable = open_to(lambda hold: would_count(hold, who.reviewer, method, now))
@@ -109,8 +109,8 @@ def checked(gate: Gate, offers: Offers, taken: Collection[str]) -> Offers:
     return Offers(remaining(offers.to_approve), duplicates, offers.more)
 
 
-def _largest_first(holds: Iterable[HoldBrief]) -> list[Offer]:
-    alike: dict[tuple[str, str], list[HoldBrief]] = defaultdict(list)
+def _largest_first(holds: Iterable[RequestSummary]) -> list[Offer]:
+    alike: dict[tuple[str, str], list[RequestSummary]] = defaultdict(list)
     for hold in holds:
         if hold.action in ACTIONS:
             alike[hold.agent, hold.action].append(hold)

@@ -182,9 +182,10 @@ def test_safeguards_that_were_turned_off_are_found_and_setup_mends_them(patient)
 
 def test_a_table_that_was_restored_from_before_the_index_is_given_it(patient):
     dynamodb, name = patient.account.client("dynamodb"), patient.account.name
-    without = [{"Delete": {"IndexName": "gate"}}]
-    dynamodb.update_table(TableName=name, GlobalSecondaryIndexUpdates=without)
-    patient.expect("table failed: .* lacks the index gate. payonce setup")
+    for index in ("gate", "summary"):
+        without = [{"Delete": {"IndexName": index}}]
+        dynamodb.update_table(TableName=name, GlobalSecondaryIndexUpdates=without)
+    patient.expect("table failed: .* lacks the index gate and the index summary. payonce setup")
 
     patient.account.payonce("setup")
 

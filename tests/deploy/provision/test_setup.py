@@ -5,8 +5,11 @@ from werkzeug.test import Client
 
 from chalicelib.deploy.provision import mail
 from chalicelib.deploy.provision.alarms import subscribers
+from chalicelib.deploy.provision.stack import Stack
+from chalicelib.deploy.provision.table import safeguards_off
 from chalicelib.domain.log.signing import Signer
 from chalicelib.gate.core import records
+from chalicelib.gate.core.ports import Index
 from chalicelib.sandbox.stripe.server import StripeServer
 from chalicelib.web.app import WebApp
 from chalicelib.wiring import Config, build_gate
@@ -243,3 +246,21 @@ def test_a_key_is_replaced_only_by_one_of_the_same_account(account):
     assert "add --same-account" in replace_key("rk_test_silent")
     assert replace_key("rk_test_silent", "--same-account") is None
     stripe.close()
+
+
+def test_the_stack_of_the_first_release_gains_one_index_at_a_time(account, monkeypatch):
+    first_four = [index for index in Index if index not in (Index.GATE, Index.SUMMARY)]
+    apply, applied = Stack.apply, []
+    monkeypatch.setattr(Stack, "apply", lambda stack: apply(stack, first_four))
+    with monkeypatch.context() as patch:
+        patch.setattr("chalicelib.deploy.provision.table.add_indexes", lambda *_: None)
+        account.set_up()
+
+    def noted(stack, indexes=tuple(Index)):
+        applied.append(len(indexes))
+        return apply(stack, indexes)
+
+    monkeypatch.setattr(Stack, "apply", noted)
+
+    assert account.payonce("setup").code == 0
+    assert applied == [5, 6, 6] and safeguards_off(account.aws, account.name) == []

@@ -25,8 +25,8 @@ def test_the_template_is_valid_and_keeps_the_table():
 
 
 def test_a_new_release_updates_the_stack_and_keeps_the_data(account, monkeypatch):
-    def earlier(stage):
-        whole = template(stage)
+    def earlier(stage, indexes):
+        whole = template(stage, indexes)
         del whole["Resources"]["Throttles"]
         return whole
 

@@ -74,4 +74,4 @@ def test_an_unreadable_request_holds_up_no_event(world):
 
     publish(world.gate, owed(world))
 
-    assert [each["id"] for each in shown(world)] == [broken, broken, whole, whole]
+    assert sorted(each["id"] for each in shown(world)) == sorted([broken, whole] * 2)
