@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.domain.budgets.counts import BY_METADATA, Share, Window
 from chalicelib.domain.budgets.periods import CALENDAR_UNITS, Calendar, Rolling
 from chalicelib.domain.documents import Json

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from chalicelib.domain.actions import Action, ActionName
-from chalicelib.domain.actions.base import Route
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.domain.actions.call import Call
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.traits import Route
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.requests.verdict import Decision

@@ -7,7 +7,8 @@ from functools import lru_cache, partial
 from typing import TypeAlias
 
 from chalicelib.domain.actions import ActionName
-from chalicelib.domain.actions.subject import Movement, Subject
+from chalicelib.domain.actions.base import Movement
+from chalicelib.domain.actions.subject import Subject
 from chalicelib.domain.ledger.matcher import REPEATS
 from chalicelib.domain.ledger.precedent import Precedent
 from chalicelib.domain.money import Rates, Total

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
 from chalicelib.domain.actions import ActionName
+from chalicelib.domain.actions.base import ACTIONS, Movement
 from chalicelib.domain.actions.call import Call
 from chalicelib.domain.actions.credit_note import CreditNote
-from chalicelib.domain.actions.names import ACTIONS
 from chalicelib.domain.actions.refund import Refund
-from chalicelib.domain.actions.subject import Movement
 from chalicelib.domain.documents import Json, JsonObject, canonical
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.identity.reviewers import Method

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from pydantic import ValidationError
 
 from chalicelib.domain.actions import ActionName
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.domain.actions.cancellation import Cancellation
 from chalicelib.domain.actions.charges import is_release
 from chalicelib.domain.actions.credit import Credit
@@ -12,7 +13,6 @@ from chalicelib.domain.actions.credit_note import CreditNote
 from chalicelib.domain.actions.discount import Discount
 from chalicelib.domain.actions.dispute_close import DisputeClose
 from chalicelib.domain.actions.give_back import FeeRefund, TransferReversal
-from chalicelib.domain.actions.names import ACTIONS
 from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.actions.write_off import WriteOff
 from chalicelib.domain.budgets.counts import Window

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 
-from chalicelib.domain.actions.subject import Movement, Split
+from chalicelib.domain.actions.base import Movement
+from chalicelib.domain.actions.subject import Split
 from chalicelib.domain.budgets.counts import BY_METADATA, Counted, Share, Window
 from chalicelib.domain.requests.verdict import FactValue
 from chalicelib.policy.policy import Policy

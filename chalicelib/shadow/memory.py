@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.domain.actions.payout import Payout
 from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.requests.verdict import FactValue

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import takewhile
 
+from chalicelib.domain.actions.base import Movement
 from chalicelib.domain.actions.call import Call
-from chalicelib.domain.actions.subject import Movement
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.money import Money, Total
 from chalicelib.domain.requests.request import Request

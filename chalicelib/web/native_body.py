@@ -5,9 +5,8 @@ from typing import ClassVar
 
 from pydantic import ConfigDict
 
-from chalicelib.domain.actions.base import Params
-from chalicelib.domain.actions.names import ACTIONS
-from chalicelib.domain.actions.params import parse_params
+from chalicelib.domain.actions.base import ACTIONS
+from chalicelib.domain.actions.params import Params, parse_params
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError, did_you_mean
 from chalicelib.domain.requests.senders import AgentSender, GateSender

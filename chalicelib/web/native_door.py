@@ -9,8 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from werkzeug import Request, Response
 
-from chalicelib.domain.actions.base import Params
-from chalicelib.domain.actions.params import parse_params
+from chalicelib.domain.actions.params import Params, parse_params
 from chalicelib.domain.documents import JsonObject, parse_object
 from chalicelib.domain.errors import InvalidInputError, NotFoundError
 from chalicelib.domain.requests.senders import AgentSender

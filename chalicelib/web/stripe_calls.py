@@ -8,9 +8,9 @@ from dataclasses import replace
 from werkzeug import Request
 
 from chalicelib.domain.actions import Action, actions_at
-from chalicelib.domain.actions.base import Route
 from chalicelib.domain.actions.call import Call
 from chalicelib.domain.actions.params import parse_params
+from chalicelib.domain.actions.traits import Route
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.requests.status import Status

@@ -9,7 +9,7 @@ from textwrap import dedent
 
 import pytest
 
-from chalicelib.cli.snippets import snippets
+from chalicelib.cli.commands.agents import snippets
 from chalicelib.gate.core.state import Settings
 from chalicelib.gate.operate import admin
 from chalicelib.sandbox.aws import SENDER

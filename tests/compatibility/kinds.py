@@ -5,7 +5,7 @@ import pkgutil
 from importlib import import_module
 from typing import get_args, get_origin
 
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.requests.senders import Sender
 from chalicelib.domain.requests.status import Status

@@ -12,7 +12,7 @@ from chalicelib.cli.main import app
 from chalicelib.deploy.doctor.examine import CHECKS
 from chalicelib.deploy.doctor.stripe_checks import events_of
 from chalicelib.deploy.provision.alarms import ALARMS
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from tests.deploy.folder import ROOT
 
 PAGES = ("deploying", "aws", "upgrading", "operating", "monitoring", "incidents", "notifications")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from chalicelib.deploy.provision.template import template
+from chalicelib.deploy.provision.stack import template
 from chalicelib.deploy.stage import Stage
 from chalicelib.gate.core import records
 from chalicelib.gate.core.ports import Change, UnavailableError

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.sandbox.loopback import Server
 from chalicelib.web.app import WebApp
 from chalicelib.web.mcp.listed import LISTED_TOOLS

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from werkzeug.datastructures import Headers
 
 from chalicelib.adapters.policy_files import read_sources, shipped_directory
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.domain.actions.params import parse_params
 from chalicelib.domain.documents import digest, parse_object
 from chalicelib.domain.errors import InvalidInputError

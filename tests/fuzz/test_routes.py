@@ -15,7 +15,7 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.web.app import WebApp
 from chalicelib.web.openapi.document import document
 from tests.fuzz.samples import PARAMS, as_form, tool_call, tool_headers

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from tests.simulation import auditor
 from tests.simulation.history import Run
 from tests.simulation.outside import Mishap

@@ -2,13 +2,13 @@
 
 from textwrap import indent
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import typer
 
 from chalicelib import sandbox
 from chalicelib.cli.connection import connect, gate_name, in_trial, operator
 from chalicelib.cli.output import AsJson, group, print_json, print_result, print_table
-from chalicelib.cli.snippets import snippets
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.identity.agents import Agent, Mode
@@ -164,4 +164,18 @@ def _shown(agent: Agent) -> JsonObject:
         "created": agent.created,
         "webhook": agent.webhook.url if agent.webhook else None,
         "keys": [{"id": key.id, "expires_at": key.expires_at} for key in agent.keys],
+    }
+
+
+def snippets(url: str) -> dict[str, str]:
+    """By language. Each takes the agent's key from PAYONCE_KEY."""
+    parts = urlsplit(url)
+    # stripe-node takes no URL, and assumes https on 443.
+    options = f'host: "{parts.hostname}"'
+    if parts.port or parts.scheme != "https":
+        options += f', port: {parts.port or 80}, protocol: "{parts.scheme}"'
+    return {
+        "Python": f'stripe.api_key = os.environ["PAYONCE_KEY"]\nstripe.api_base = "{url}"',
+        "Node": f"const stripe = new Stripe(process.env.PAYONCE_KEY, {{ {options} }});",
+        "curl": f'curl {url}/v1/gate/requests -u "$PAYONCE_KEY:"',
     }

@@ -27,7 +27,7 @@ from chalicelib.gate.present.api_objects import request_object
 from chalicelib.gate.present.earlier_payments import explain_all
 from chalicelib.gate.present.request_details import other_parameters, request_details
 from chalicelib.gate.present.wording import headline
-from chalicelib.gate.query.request_summaries import hold_summaries
+from chalicelib.gate.query.entries import hold_summaries
 from chalicelib.gate.query.requests import Filter, find_request, read_receipts
 from chalicelib.gate.query.review_queue import sum_of
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from chalicelib.deploy.doctor.findings import Finding, failed, ok, skipped, warning
 from chalicelib.deploy.site import Site
-from chalicelib.domain.actions.base import Action
-from chalicelib.domain.actions.names import ACTIONS, ActionName
+from chalicelib.domain.actions.base import ACTIONS, Action, ActionName
 from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError

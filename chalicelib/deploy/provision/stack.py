@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from botocore.exceptions import ClientError
 
 from chalicelib.adapters.aws import Aws, calling, error_code
-from chalicelib.deploy.provision.template import template
+from chalicelib.adapters.dynamodb import table_definition
+from chalicelib.deploy.provision.alarms import ALARMS, alarm_resource
 from chalicelib.deploy.stage import Stage
 from chalicelib.domain.text import MINUTE
 from chalicelib.gate.core.ports import Index, UnavailableError
@@ -27,6 +28,34 @@ _EMPTY = "REVIEW_IN_PROGRESS"
 _DONE = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "IMPORT_COMPLETE")
 # What CloudFormation gives as the reason when a change set would do nothing.
 _NO_CHANGES = ("didn't contain changes", "No updates are to be performed")
+
+
+def template(stage: Stage, indexes: Sequence[Index] = tuple(Index)) -> dict[str, Any]:
+    """Names are written out, since only then can a new stack adopt the table of a deleted one."""
+    table = table_definition(stage.name, indexes) | {
+        "PointInTimeRecoverySpecification": {"PointInTimeRecoveryEnabled": True},
+        "DeletionProtectionEnabled": True,
+    }
+    return {
+        "AWSTemplateFormatVersion": "2010-09-09",
+        "Description": f"Payonce, stage {stage.label}. Managed by `payonce setup`.",
+        "Resources": {
+            "Table": {
+                "Type": "AWS::DynamoDB::Table",
+                "DeletionPolicy": "Retain",
+                "UpdateReplacePolicy": "Retain",
+                "Properties": table,
+            },
+            "Events": _topic(stage.name),
+            # Apart from the events, so that a person can subscribe to alarms alone.
+            "Alarms": _topic(stage.alarm_topic),
+            **{alarm.name: alarm_resource(alarm, stage, "Alarms") for alarm in ALARMS},
+        },
+    }
+
+
+def _topic(name: str) -> dict[str, Any]:
+    return {"Type": "AWS::SNS::Topic", "Properties": {"TopicName": name}}
 
 
 class Stack:

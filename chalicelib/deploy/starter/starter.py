@@ -1,18 +1,24 @@
 """Writing a team's project. It holds nothing that an upgrade would have to change but the pin."""
 
+import hashlib
+import io
 import os
+import zipfile
+from base64 import urlsafe_b64encode
 from dataclasses import dataclass
+from importlib.metadata import distribution
 from pathlib import Path
 
 from chalicelib.adapters.policy_files import SCHEMA_FILE
 from chalicelib.deploy.pin import REQUIREMENTS, Origin
 from chalicelib.deploy.release import Release
-from chalicelib.deploy.starter.wheel import repack
 from chalicelib.domain.errors import InvalidInputError
 
 # In the names there, `dot-` stands for the dot that packaging would take for clutter.
 _TEMPLATES = "chalicelib/deploy/starter/files/"
 _ABOVE_THE_PIN = "# Which Payonce this project deploys. README.md says how to change it."
+
+_METADATA = ("METADATA", "WHEEL", "entry_points.txt", "licenses/LICENSE")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,3 +71,23 @@ class Starter:
         names = sorted({*self.files, *folders, "chalicelib"})
         found = [name for name in names if os.path.lexists(folder / name)]
         return [name for name in found if not (name in folders and (folder / name).is_dir())]
+
+
+def repack() -> tuple[str, bytes]:
+    """Its file's name, and its contents."""
+    package = distribution("payonce")
+    info = f"payonce-{package.version}.dist-info"
+    files = {name: path.read_bytes() for name, path in Release().files().items()}
+    files |= {
+        f"{info}/{name}": text.encode() for name in _METADATA if (text := package.read_text(name))
+    }
+    record = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
+    files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
+    with zipfile.ZipFile(wheel := io.BytesIO(), "w") as archive:
+        for name, data in files.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    return f"payonce-{package.version}-py3-none-any.whl", wheel.getvalue()
+
+
+def _digest(data: bytes) -> str:
+    return urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")

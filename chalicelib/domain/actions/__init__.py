@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import PlainSerializer, PlainValidator
 
-from chalicelib.domain.actions.base import Action, Route
+from chalicelib.domain.actions.base import ACTIONS, Action, ActionName, Movement
 from chalicelib.domain.actions.call import Call
 from chalicelib.domain.actions.cancellation import Cancellation
 from chalicelib.domain.actions.card import Card
@@ -15,11 +15,11 @@ from chalicelib.domain.actions.discount import Discount
 from chalicelib.domain.actions.dispute_close import DisputeClose
 from chalicelib.domain.actions.external import External
 from chalicelib.domain.actions.give_back import FeeRefund, TransferReversal
-from chalicelib.domain.actions.names import ACTIONS, ActionName
 from chalicelib.domain.actions.payment import Payment
 from chalicelib.domain.actions.payout import Payout
 from chalicelib.domain.actions.refund import Refund
-from chalicelib.domain.actions.subject import Movement, Subject
+from chalicelib.domain.actions.subject import Subject
+from chalicelib.domain.actions.traits import Route
 from chalicelib.domain.actions.transfer import Transfer
 from chalicelib.domain.actions.write_off import WriteOff
 

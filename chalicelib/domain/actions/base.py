@@ -1,18 +1,17 @@
-"""What an action declares about itself. Routes, tools, pages and checks all derive from it."""
+"""An action: its name, the money that it would move, and how it is sent and found again."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from functools import cache
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self, cast
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import Field
+from pydantic_core import core_schema
 
-from chalicelib.domain.actions.names import ActionName
 from chalicelib.domain.actions.params import AccountId, Metadata, Names, is_free_text, parse_params
 from chalicelib.domain.actions.parties import read_customers_past
-from chalicelib.domain.actions.subject import Movement, Seen, Subject, read_customer
+from chalicelib.domain.actions.subject import Seen, Split, Subject, read_customer
+from chalicelib.domain.actions.traits import Route, Traits
 from chalicelib.domain.documents import JsonObject, digest
 from chalicelib.domain.money import Money
 from chalicelib.domain.stripe.objects import (
@@ -24,104 +23,83 @@ from chalicelib.domain.stripe.objects import (
     has_failed,
 )
 from chalicelib.domain.stripe.payees import Fetch, Payee
+from chalicelib.domain.text import listed
+
+# In the order in which actions are listed to people.
+ACTIONS: "dict[ActionName, type[Action]]" = {}
 
 
-class Route(NamedTuple):
-    """One of Stripe's routes. A name in braces is a parameter of the action."""
+class ActionName(str):
+    """The name of a registered action. There is one instance of each."""
 
-    path: str
-    # It is a `call` if the policy does not permit the action, and `calls` can hold it if it does.
-    optional: bool = False
-    method: str = "POST"
-    # A flag of the action that taking this route sets.
-    implies: str = ""
+    __slots__ = ()
 
-    def match(self, method: str, path: str) -> dict[str, str] | None:
-        found = _pattern_of(self.path).fullmatch(path)
-        if not found or method != self.method:
-            return None
-        return found.groupdict() | ({self.implies: "true"} if self.implies else {})
+    @classmethod
+    def of(cls, text: object) -> "ActionName":
+        if not isinstance(text, str) or (kind := ACTIONS.get(cast(ActionName, text))) is None:
+            choices = listed((f"'{known}'" for known in ACTIONS), "or")
+            raise ValueError(f"It should be {choices}")
+        return kind.name
+
+    @property
+    def kind(self) -> "type[Action]":
+        return ACTIONS[self]
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:
+        as_text = core_schema.to_string_ser_schema(when_used="always")
+        return core_schema.no_info_plain_validator_function(
+            cls.of, ref=cls.__name__, serialization=as_text
+        )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, *_: object) -> dict[str, Any]:
+        return {"enum": [*map(str, ACTIONS)], "title": cls.__name__, "type": "string"}
 
 
-@cache
-def _pattern_of(path: str) -> re.Pattern[str]:
-    return re.compile(re.sub(r"{(\w+)}", r"(?P<\1>[^/]+)", path))
+@dataclass(frozen=True, slots=True)
+class Movement:
+    """The money that a request would move, and where to."""
+
+    action: ActionName
+    target: str
+    money: Money
+    customer: str | None = None
+    account: str | None = None
+    split: Split | None = None
+    about: str | None = None
+    # A digest of what it buys, where one payee sells many things at one price.
+    item: str | None = None
+    # The name of its ledger, once the parameters that this came from have been erased.
+    filed_as: str | None = None
+
+    @property
+    def given(self) -> Money:
+        """What it adds to all that the customer has had."""
+        linked = self.split.linked if self.split else 0
+        return Money(max(self.money.amount - linked, 0), self.money.currency)
+
+    @property
+    def refunded(self) -> int:
+        """By a refund that it makes as one of its parts."""
+        return self.split.refunded if self.split else 0
+
+    def without_its_refund(self) -> "Movement":
+        left = Money(self.money.amount - self.refunded, self.money.currency)
+        return replace(self, money=left, split=self.split and replace(self.split, refunded=0))
+
+    def __str__(self) -> str:
+        return self.action.kind.phrase(self)
 
 
-class Params(BaseModel):
-    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", defer_build=True)
-
-
-class Action(Params, ABC):
+class Action(Traits, ABC):
     """Its fields are its parameters. `action` is its name, as a `Literal` with a default."""
 
     name: ClassVar[ActionName]
 
-    # For people: what it is called, if not by its name, and what its target is.
-    noun: ClassVar[str] = ""
-    target_label: ClassVar[str] = "Payee"
-    # What a reviewer might not expect of it, in a sentence.
-    caution: ClassVar[str] = ""
-    # Parameters that a reviewer need not be shown again.
-    shown_elsewhere: ClassVar[tuple[str, ...]] = ()
-    # How one came to be made, if no request made it.
-    without_a_request: ClassVar[str] = "outside the gate"
-    # For an agent whose money has gone back another way: what that has left undone.
-    left_undone: ClassVar[str] = ""
-    # For a language model. With none, it has no MCP tool.
-    purpose: ClassVar[str] = ""
-
-    # Whether the native door takes it, and whether a call to Stripe makes it. If no call does,
-    # the gate can only decide.
-    native: ClassVar[bool] = True
-    at_stripe: ClassVar[bool] = True
-    # Where Stripe creates and lists its objects, which carry the request's tag. That is its
-    # route, and it may have others.
-    collection: ClassVar[str] = ""
-    # Whether a policy that does not permit the action can still list that route under `calls`.
-    route_is_optional: ClassVar[bool] = False
-    other_routes: ClassVar[tuple[Route, ...]] = ()
-    # Those objects: their kind, how their ids begin, and the events that tell of them.
-    stripe_object: ClassVar[str] = ""
-    id_prefixes: ClassVar[tuple[str, ...]] = ()
-    events: ClassVar[tuple[str, ...]] = ()
-    # The kinds of object that its target can be, if events about those can settle or change it.
-    target_objects: ClassVar[tuple[str, ...]] = ()
-    # Whether reconcile lists them all, to find those made outside the gate, or reads only its own.
-    listed: ClassVar[bool] = False
-    # What the gate's key must be able to read for it.
-    reads: ClassVar[tuple[str, ...]] = ()
-
-    # Whether two on one target are duplicates whatever their amounts.
-    once_to_a_target: ClassVar[bool] = False
-    # Whether it goes back to a customer, and so is in their ledger with every other such action.
-    returns_money: ClassVar[bool] = False
-    # Whether the same amount may rightly go to the same party again, as in a weekly run.
-    recurs: ClassVar[bool] = False
-    # Whether it only gives up what its target owes, so that two targets are two debts.
-    forgives: ClassVar[bool] = False
-    has_payee: ClassVar[bool] = False
-    on_charge: ClassVar[bool] = False
-    # Whether a key that no agent needs it for may lack the right to list its objects.
-    checked_only_if_used: ClassVar[bool] = False
-    # Whether Stripe is read for its price, and can show that it has none or cannot be done.
-    priced_by_stripe: ClassVar[bool] = False
-    # The groups of facts that only some actions have, like `charge.`.
-    fact_groups: ClassVar[tuple[str, ...]] = ()
-    # Whether its amount cannot be pinned in the call, and so is read again before each send.
-    repriced: ClassVar[bool] = False
-    # The sign of the `amount` in Stripe's object.
-    sign: ClassVar[int] = 1
-    # Whether its amount changes by the second, and so cannot tell one request from another.
-    drifts: ClassVar[bool] = False
-    # Whether a reviewer may approve less, which `for_less` then puts in its `amount`.
-    reducible: ClassVar[bool] = False
-    # Whether an approval waits to be used by a retry, instead of paying.
-    approval_waits: ClassVar[bool] = False
-
     action: str
-    metadata: Metadata = {}
-    expand: Names = []
+    metadata: Metadata = Field(default={})
+    expand: Names = Field(default=[])
     account: AccountId | None = None
 
     @classmethod

@@ -5,10 +5,10 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from chalicelib.domain.actions.base import Action
+from chalicelib.domain.actions.base import Action, Movement
 from chalicelib.domain.actions.credit_note import CreditNote
 from chalicelib.domain.actions.params import DIVERTING_PARAMS
-from chalicelib.domain.actions.subject import Movement, Subject
+from chalicelib.domain.actions.subject import Subject
 from chalicelib.domain.documents import JsonObject, digest
 from chalicelib.domain.money import MAX_AMOUNT
 from chalicelib.domain.stripe.objects import REQUEST_TAG, StripeCall, StripeReader, flatten

@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import model_validator
 
-from chalicelib.domain.actions.base import Params, Route
+from chalicelib.domain.actions.base import Movement
 from chalicelib.domain.actions.change import ObjectChange
 from chalicelib.domain.actions.charges import charges_paying
-from chalicelib.domain.actions.params import Flag, StripeId, Text, Whole, parse_params
-from chalicelib.domain.actions.subject import Deadline, Movement, Split, Subject, read_customer
+from chalicelib.domain.actions.params import Flag, Params, StripeId, Text, Whole, parse_params
+from chalicelib.domain.actions.subject import Deadline, Split, Subject, read_customer
+from chalicelib.domain.actions.traits import Route
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.ids import is_request_id

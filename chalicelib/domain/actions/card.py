@@ -2,8 +2,8 @@
 
 from typing import Literal, Self
 
-from chalicelib.domain.actions.base import Action
-from chalicelib.domain.actions.subject import Movement, Subject
+from chalicelib.domain.actions.base import Action, Movement
+from chalicelib.domain.actions.subject import Subject
 from chalicelib.domain.documents import digest
 
 

@@ -3,8 +3,7 @@
 from abc import abstractmethod
 from typing import ClassVar
 
-from chalicelib.domain.actions.base import Action
-from chalicelib.domain.actions.subject import Movement
+from chalicelib.domain.actions.base import Action, Movement
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.stripe.objects import StripeCall, StripeReader
 

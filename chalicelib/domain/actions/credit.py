@@ -7,18 +7,20 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from chalicelib.domain.actions.base import Action, Params, Route
+from chalicelib.domain.actions.base import Action, Movement
 from chalicelib.domain.actions.params import (
     Amount,
     Currency,
     Flag,
     Listed,
+    Params,
     StripeId,
     Text,
     Whole,
     parse_params,
 )
-from chalicelib.domain.actions.subject import Movement, Subject
+from chalicelib.domain.actions.subject import Subject
+from chalicelib.domain.actions.traits import Route
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.money import MAX_AMOUNT

@@ -5,19 +5,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from chalicelib.domain.actions.base import Action, Params
+from chalicelib.domain.actions.base import Action, Movement
 from chalicelib.domain.actions.charges import charges_paying, read_file, seen_on
 from chalicelib.domain.actions.params import (
     Amount,
     Listed,
     Metadata,
     Names,
+    Params,
     Signed,
     StripeId,
     Text,
     Whole,
 )
-from chalicelib.domain.actions.subject import Movement, Split, Subject, read_customer
+from chalicelib.domain.actions.subject import Split, Subject, read_customer
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.errors import InvalidInputError, NotFoundError
 from chalicelib.domain.money import Money

@@ -9,11 +9,12 @@ from urllib.parse import quote
 
 from pydantic import Field, model_validator
 
-from chalicelib.domain.actions.base import Params, Route
+from chalicelib.domain.actions.base import Movement
 from chalicelib.domain.actions.cancellation import PREVIEW, SUBSCRIPTION
 from chalicelib.domain.actions.change import ObjectChange
-from chalicelib.domain.actions.params import CouponId, Listed, StripeId, parse_params
-from chalicelib.domain.actions.subject import Movement, Subject, read_customer
+from chalicelib.domain.actions.params import CouponId, Listed, Params, StripeId, parse_params
+from chalicelib.domain.actions.subject import Subject, read_customer
+from chalicelib.domain.actions.traits import Route
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.errors import InvalidInputError, NotFoundError
 from chalicelib.domain.money import Money

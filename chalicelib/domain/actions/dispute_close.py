@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from chalicelib.domain.actions.base import Route
 from chalicelib.domain.actions.change import ObjectChange
 from chalicelib.domain.actions.params import StripeId
 from chalicelib.domain.actions.subject import Seen, Subject, read_customer
+from chalicelib.domain.actions.traits import Route
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.stripe.objects import Dispute, StripeObject, StripeReader
 

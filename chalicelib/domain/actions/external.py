@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from chalicelib.domain.actions.base import Action
+from chalicelib.domain.actions.base import Action, Movement
 from chalicelib.domain.actions.params import Amount, Lowered, Text, matching
-from chalicelib.domain.actions.subject import Movement, Subject
+from chalicelib.domain.actions.subject import Subject
 from chalicelib.domain.documents import digest
 from chalicelib.domain.money import Money
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import ClassVar, Literal, Self
 
-from chalicelib.domain.actions.base import Action
+from chalicelib.domain.actions.base import Action, Movement
 from chalicelib.domain.actions.params import Amount, Flag, StripeId, Text
 from chalicelib.domain.actions.parties import paid_to
-from chalicelib.domain.actions.subject import Made, Movement, Seen, Subject
+from chalicelib.domain.actions.subject import Made, Seen, Subject
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.money import Money
 from chalicelib.domain.stripe.objects import StripeObject, StripeReader, id_of

@@ -8,6 +8,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ConfigDict,
     Field,
     ValidationError,
     ValidationInfo,
@@ -32,6 +33,10 @@ DIVERTING_PARAMS = frozenset(
     {"transfer_data", "origin", "on_behalf_of", "instructions_email", "payout_method"}
 )
 _POSITION = re.compile("[0-9]{1,9}")
+
+
+class Params(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", defer_build=True)
 
 
 def _from_form(info: ValidationInfo) -> bool:

@@ -5,18 +5,19 @@ from typing import Any, Literal, Self
 
 from pydantic import ValidationInfo, field_validator
 
-from chalicelib.domain.actions.base import Action, Params
+from chalicelib.domain.actions.base import Action, Movement
 from chalicelib.domain.actions.params import (
     Amount,
     Currency,
     Flag,
     Names,
+    Params,
     StripeId,
     Text,
     parse_params,
 )
 from chalicelib.domain.actions.parties import PAYEE_PAGES, paid_to
-from chalicelib.domain.actions.subject import Movement, Seen, Subject
+from chalicelib.domain.actions.subject import Seen, Subject
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.stripe.objects import Customer, StripeCall, StripeList, StripeReader

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from chalicelib.domain.actions.base import Action, Route
+from chalicelib.domain.actions.base import Action, Movement
 from chalicelib.domain.actions.charges import (
     charges_paying,
     file_of,
@@ -14,7 +14,8 @@ from chalicelib.domain.actions.charges import (
 )
 from chalicelib.domain.actions.params import Amount, Currency, Flag, StripeId
 from chalicelib.domain.actions.parties import balance_changes, credits_in
-from chalicelib.domain.actions.subject import Movement, Seen, Split, Subject, read_customer
+from chalicelib.domain.actions.subject import Seen, Split, Subject, read_customer
+from chalicelib.domain.actions.traits import Route
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.stripe.objects import Charge, StripeReader, id_of

@@ -1,9 +1,8 @@
-"""What an action is about, as Stripe tells it, and the money that it would move."""
+"""What an action is about, as Stripe tells it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from chalicelib.domain.actions.names import ActionName
 from chalicelib.domain.documents import Json
 from chalicelib.domain.money import Money
 from chalicelib.domain.stripe.objects import ChargeFile, Customer, StripeObject, StripeReader
@@ -98,41 +97,6 @@ class Subject:
     impossible: str | None = None
     # What the customer has paid, by currency. It is read only for a rule that asks.
     charged: Mapping[str, int] | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Movement:
-    """The money that a request would move, and where to."""
-
-    action: ActionName
-    target: str
-    money: Money
-    customer: str | None = None
-    account: str | None = None
-    split: Split | None = None
-    about: str | None = None
-    # A digest of what it buys, where one payee sells many things at one price.
-    item: str | None = None
-    # The name of its ledger, once the parameters that this came from have been erased.
-    filed_as: str | None = None
-
-    @property
-    def given(self) -> Money:
-        """What it adds to all that the customer has had."""
-        linked = self.split.linked if self.split else 0
-        return Money(max(self.money.amount - linked, 0), self.money.currency)
-
-    @property
-    def refunded(self) -> int:
-        """By a refund that it makes as one of its parts."""
-        return self.split.refunded if self.split else 0
-
-    def without_its_refund(self) -> "Movement":
-        left = Money(self.money.amount - self.refunded, self.money.currency)
-        return replace(self, money=left, split=self.split and replace(self.split, refunded=0))
-
-    def __str__(self) -> str:
-        return self.action.kind.phrase(self)
 
 
 def read_customer(stripe: StripeReader, customer: Json) -> Customer | None:

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from chalicelib.domain.actions.base import Action
+from chalicelib.domain.actions.base import Action, Movement
 from chalicelib.domain.actions.params import Amount, Currency, StripeId, Text
 from chalicelib.domain.actions.parties import PAYEE_PAGES, paid_to
-from chalicelib.domain.actions.subject import Movement, Seen, Subject
+from chalicelib.domain.actions.subject import Seen, Subject
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.stripe.objects import StripeList, StripeReader

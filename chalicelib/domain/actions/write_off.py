@@ -4,10 +4,10 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from chalicelib.domain.actions.base import Route
 from chalicelib.domain.actions.change import ObjectChange
 from chalicelib.domain.actions.params import Flag, StripeId
 from chalicelib.domain.actions.subject import Split, Subject, read_customer
+from chalicelib.domain.actions.traits import Route
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.money import Money
 from chalicelib.domain.stripe.objects import StripeObject, StripeReader, flatten

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from chalicelib.domain.actions import ActionName
+from chalicelib.domain.actions.base import Movement
 from chalicelib.domain.actions.call import Call
 from chalicelib.domain.actions.credit_note import CreditNote
 from chalicelib.domain.actions.refund import Refund
-from chalicelib.domain.actions.subject import Movement
 from chalicelib.domain.budgets.buckets import Buckets, adding, removing, totals
 from chalicelib.domain.budgets.periods import Calendar, Rolling
 from chalicelib.domain.money import Money

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from chalicelib.domain.actions import ActionName
+from chalicelib.domain.actions.base import Movement
 from chalicelib.domain.actions.credit import Credit
-from chalicelib.domain.actions.subject import Movement, Split
+from chalicelib.domain.actions.subject import Split
 from chalicelib.domain.documents import digest
 from chalicelib.domain.money import Money
 from chalicelib.domain.requests.status import Status

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from chalicelib.domain.actions import StoredAction
+from chalicelib.domain.actions.base import Movement
 from chalicelib.domain.actions.call import Call
-from chalicelib.domain.actions.subject import Deadline, Movement, Subject
+from chalicelib.domain.actions.subject import Deadline, Subject
 from chalicelib.domain.budgets.counts import Counted
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError

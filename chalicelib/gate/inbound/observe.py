@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from chalicelib.domain.actions import Action
+from chalicelib.domain.actions.base import Movement
 from chalicelib.domain.actions.call import Call
-from chalicelib.domain.actions.subject import Movement
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.identity.agents import Agent, Mode

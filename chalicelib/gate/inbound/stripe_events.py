@@ -10,7 +10,7 @@ from functools import partial
 
 from pydantic import BaseModel, ConfigDict
 
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.domain.actions.params import StripeId
 from chalicelib.domain.actions.parties import read_customers_past, with_charge_paying
 from chalicelib.domain.actions.refund import Refund

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from chalicelib.domain.actions import Action
-from chalicelib.domain.actions.subject import Movement, Seen, Split
+from chalicelib.domain.actions.base import Movement
+from chalicelib.domain.actions.subject import Seen, Split
 from chalicelib.domain.ledger.ledger import Ledger, OpenWindow
 from chalicelib.domain.ledger.merging import merged
 from chalicelib.domain.ledger.precedent import twin_of

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import chain, product
 
 from chalicelib.domain.actions import Action, ActionName
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.domain.actions.subject import Subject
 from chalicelib.domain.budgets.counts import Window
 from chalicelib.domain.documents import JsonObject

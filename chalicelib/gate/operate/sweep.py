@@ -27,7 +27,7 @@ from chalicelib.gate.operate.worker import CHANNELS, work_on_batches
 from chalicelib.gate.outbox.mail import send_emails
 from chalicelib.gate.outbox.webhooks import agents_with_events_due, post_events
 from chalicelib.gate.pay.holds import expire
-from chalicelib.gate.query.request_summaries import hold_summaries
+from chalicelib.gate.query.entries import hold_summaries
 from chalicelib.gate.stripe.binding import check_key
 
 Chore: TypeAlias = Callable[[Gate], object]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from chalicelib.domain.identity.reviewers import Reviewer
+from chalicelib.domain.requests.approvals import needed, newly_asked
 from chalicelib.domain.requests.request import Request
 from chalicelib.domain.text import DAY
 from chalicelib.gate.core import records
@@ -13,7 +14,6 @@ from chalicelib.gate.core.pending_work import chunks, readable
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.core.urls import public_url
 from chalicelib.gate.journal.outbox import overtaken
-from chalicelib.gate.outbox.audience import readers_of
 from chalicelib.gate.outbox.dispatcher import Remaining, one_at_a_time
 from chalicelib.gate.outbox.mail_text import MailSettings, write
 from chalicelib.gate.outbox.throttle import HANDFUL, THROTTLED_AT_ONCE, throttle_mail
@@ -88,3 +88,27 @@ def _requests_in(gate: Gate, item: OutboxItem, email: Email) -> list[Request]:
         request = tx.require(records.request(item.subject))
         found = [] if overtaken(request, occasion, gate.now()) else [request]
     return [with_current_quorums(gate, tx, request) for request in found]
+
+
+def readers_of(
+    email: Email, requests: Sequence[Request], reviewers: Sequence[Reviewer], now: int
+) -> dict[Reviewer, list[Request]]:
+    """Who gets an email, and about which requests. A viewer gets only news of the gate."""
+    if email.bulletin:
+        return {reviewer: [] for reviewer in reviewers}
+    readers: dict[Reviewer, list[Request]] = {}
+    for request in requests:
+        for reviewer in _concerned(request, email.occasion, reviewers, now):
+            if not email.among or reviewer.is_among(email.among):
+                readers.setdefault(reviewer, []).append(request)
+    return readers
+
+
+def _concerned(
+    request: Request, occasion: Occasion, reviewers: Sequence[Reviewer], now: int
+) -> list[Reviewer]:
+    if occasion is Occasion.ESCALATED:
+        return newly_asked(request, reviewers, now)
+    if occasion.asks_for_review:
+        return needed(request, reviewers, now)
+    return [reviewer for reviewer in reviewers if reviewer.decides]

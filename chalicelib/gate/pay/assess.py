@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import Any
 
 from chalicelib.domain.actions import Action
-from chalicelib.domain.actions.subject import Movement, Subject
+from chalicelib.domain.actions.base import Movement
+from chalicelib.domain.actions.subject import Subject
 from chalicelib.domain.identity.agents import Agent, Mode
 from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.domain.ledger.matcher import Matcher, same_target

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from chalicelib.domain.actions.base import Action
-from chalicelib.domain.actions.subject import Movement
+from chalicelib.domain.actions.base import Action, Movement
 from chalicelib.domain.budgets.counts import Counted, Share, Window
 from chalicelib.domain.identity.agents import Agent
 from chalicelib.domain.requests.verdict import FactValue

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from chalicelib.domain.actions.base import Action
-from chalicelib.domain.actions.subject import Movement, Subject
+from chalicelib.domain.actions.base import Action, Movement
+from chalicelib.domain.actions.subject import Subject
 from chalicelib.domain.budgets.counts import Counted
 from chalicelib.domain.ledger.ledger import Ledger
 from chalicelib.domain.ledger.matcher import same_target, same_to_customer

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from chalicelib.domain.actions.subject import Movement
+from chalicelib.domain.actions.base import Movement
 from chalicelib.domain.ledger.matcher import objects_of
 from chalicelib.domain.requests.entry import Entry, Ground
 from chalicelib.domain.requests.request import Request

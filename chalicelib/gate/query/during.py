@@ -12,7 +12,7 @@ from chalicelib.gate.core import catalog
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.request_summaries import PROMPT_SECONDS
 from chalicelib.gate.core.timing import CLOCK_SLACK_SECONDS
-from chalicelib.gate.query.request_summaries import summaries, unfinished
+from chalicelib.gate.query.entries import summaries, unfinished
 from chalicelib.gate.query.requests import Filter, list_stored, requests_named
 
 # A hold, then its sends, and then the time in which Stripe can still fail a refund.

@@ -1,13 +1,15 @@
-"""Reading indexes by their keys alone, thousands to a round trip."""
+"""Reading keys and summaries from indexes without their rows, thousands to a round trip."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
 from chalicelib.domain.requests.request import Request
-from chalicelib.gate.core import records
+from chalicelib.gate.core import catalog, records
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.migrated import require_migrated
 from chalicelib.gate.core.ports import FULL_PAGE, Entry, Listing
+from chalicelib.gate.core.request_summaries import RequestSummary
 
 
 def entries(gate: Gate, listing: Listing, page: int = FULL_PAGE) -> Iterator[Entry]:
@@ -34,3 +36,19 @@ def in_pages(gate: Gate, ids: Iterable[str], page: int) -> Iterator[Request]:
 def beyond(listing: Listing, after: str | None, *, oldest_first: bool) -> Listing:
     """For a listing that is in the order of ids."""
     return replace(listing, after=after, descending=not oldest_first)
+
+
+def summaries(gate: Gate, listing: Listing, page: int = FULL_PAGE) -> Iterator[RequestSummary]:
+    # These have no summary. Reading them has a page name them, and stops anything else.
+    gate.all_of(Request, map(records.request, require_migrated(gate).unreadable))
+    return map(records.summary_in, entries(gate, listing, page))
+
+
+def hold_summaries(gate: Gate) -> list[RequestSummary]:
+    """Oldest first, the overdue too."""
+    return list(summaries(gate, catalog.HELD))
+
+
+def unfinished(gate: Gate) -> list[RequestSummary]:
+    """Oldest first."""
+    return list(summaries(gate, catalog.UNFINISHED))

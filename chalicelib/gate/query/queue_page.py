@@ -7,7 +7,7 @@ from itertools import groupby, islice
 from chalicelib.gate.core import catalog
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.request_summaries import RequestSummary
-from chalicelib.gate.query.request_summaries import summaries, unfinished
+from chalicelib.gate.query.entries import summaries, unfinished
 from chalicelib.gate.query.review_queue import families, open_holds
 
 # About 7 MB of summaries, which a page can read and sum in its time.

@@ -10,10 +10,10 @@ from enum import StrEnum
 from pydantic import ValidationError
 
 from chalicelib.domain.actions import ActionName
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.domain.actions.call import Call
 from chalicelib.domain.actions.change import ObjectChange
 from chalicelib.domain.actions.credit_note import CreditNote
-from chalicelib.domain.actions.names import ACTIONS
 from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.ids import make_id

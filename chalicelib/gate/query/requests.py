@@ -16,8 +16,7 @@ from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.migrated import migration, require_migrated
 from chalicelib.gate.core.ports import FULL_PAGE, Listing
 from chalicelib.gate.core.records import WorkQueue
-from chalicelib.gate.query.entries import beyond, ids_in, in_pages
-from chalicelib.gate.query.request_summaries import unfinished
+from chalicelib.gate.query.entries import beyond, ids_in, in_pages, unfinished
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.domain.actions.refund import Refund
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
@@ -17,8 +17,7 @@ from chalicelib.gate.core import catalog, records
 from chalicelib.gate.core.context import Gate
 from chalicelib.gate.core.request_summaries import search_form, search_mark
 from chalicelib.gate.journal.ledgers import ledgers_about
-from chalicelib.gate.query.entries import beyond, ids_in, in_pages
-from chalicelib.gate.query.request_summaries import summaries
+from chalicelib.gate.query.entries import beyond, ids_in, in_pages, summaries
 from chalicelib.gate.query.requests import requests_named
 from chalicelib.gate.stripe.reads import Reader
 

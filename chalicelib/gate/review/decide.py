@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from chalicelib.domain.actions.subject import Movement, Subject
+from chalicelib.domain.actions.base import Movement
+from chalicelib.domain.actions.subject import Subject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.identity.reviewers import Method, Reviewer
 from chalicelib.domain.ledger.ledger import Ledger

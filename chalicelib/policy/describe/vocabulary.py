@@ -5,7 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from chalicelib.domain.actions import ActionName
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.domain.money import Money
 from chalicelib.domain.text import DAY, HOUR, MINUTE, listed, one_line, plural
 from chalicelib.policy.facts import LIMITS, WEEKDAYS, budget_in, is_limit

@@ -1,14 +1,15 @@
 """Reading the books as Stripe shows them: objects, lists, pages and expansions."""
 
 import re
+from operator import eq, ge, gt, le, lt
 from typing import Any
 from urllib.parse import unquote
 
 from chalicelib.sandbox.stripe import parameters
 from chalicelib.sandbox.stripe.arguments import arguments
 from chalicelib.sandbox.stripe.books import BANK, Books
+from chalicelib.sandbox.stripe.combinations import is_set
 from chalicelib.sandbox.stripe.credit_notes import CREDIT_NOTE_PARAMS
-from chalicelib.sandbox.stripe.filters import listed
 from chalicelib.sandbox.stripe.shapes import COLLECTIONS, Object, RefusalError, unrecognized
 
 _PATH = re.compile(rf"/v1/({'|'.join(COLLECTIONS)})(?:/([^/]+))?")
@@ -23,6 +24,45 @@ _CHILDREN = {
 _TYPED = {"fee_refund": "ApplicationFeeRefund", "invoiceitem": "InvoiceItem"}
 _MAX_LIMIT = 100
 _NOT_FILTERS = ("limit", "starting_after", "ending_before", "expand")
+
+_BOUNDS = {"": eq, "gt": gt, "gte": ge, "lt": lt, "lte": le}
+
+
+def listed(books: Books, kind: str, filters: Object) -> list[Object]:
+    if kind == "subscription":
+        # Canceled ones are left out unless they are asked for.
+        filters = {"status": "active"} | filters
+    return [
+        made
+        for made in books.all(kind)
+        if "deleted" not in made and all(_passes(made, *each) for each in filters.items())
+    ]
+
+
+def _passes(made: Object, name: str, wanted: Any) -> bool:
+    match made["object"], name:
+        case "invoiceitem", "created":
+            return _within(made["date"], wanted)
+        case _, "created" | "arrival_date":
+            return name in made and _within(made[name], wanted)
+        case "invoiceitem", "pending":
+            return (made["invoice"] is None) == is_set(wanted)
+        case "invoice", "subscription":
+            return bool(made["parent"] and made["parent"]["subscription_details"][name] == wanted)
+        case "invoice_payment", "payment":
+            return bool(wanted.items() <= made["payment"].items())
+        case "promotion_code", "coupon":
+            return bool(made["promotion"]["coupon"] == wanted)
+        case "promotion_code", "active":
+            return made["active"] is is_set(wanted)
+        case "subscription", "status":
+            return {"ended": "canceled"}.get(wanted, wanted) in ("all", made["status"])
+    return bool(made.get(name) == wanted)
+
+
+def _within(time: int, wanted: Object | str) -> bool:
+    bounds = wanted if isinstance(wanted, dict) else {"": wanted}
+    return all(_BOUNDS[name](time, int(text)) for name, text in bounds.items())
 
 
 def read(books: Books, path: str, params: Object) -> Object:

@@ -1,6 +1,6 @@
 """Reading a set of exports. Every row is read, or counted with the reason why it was not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
@@ -9,7 +9,6 @@ from chalicelib.domain.text import quoted
 from chalicelib.shadow.exports.amounts import CellError
 from chalicelib.shadow.exports.cells import Cells, ReadOptions
 from chalicelib.shadow.exports.columns import ABSENT, Heading, is_header, keyword
-from chalicelib.shadow.exports.coverage import blind_spots, check_coverage, shows_refunds
 from chalicelib.shadow.exports.joining import Joiner
 from chalicelib.shadow.exports.kinds import OF_TRANSACTIONS, Export
 from chalicelib.shadow.exports.rows import READERS
@@ -90,3 +89,52 @@ def _warn_of_guesses(cells: Cells, past: Past) -> None:
         past.warn(f"{name} has dates with no time of day, so windows may be out by a day.")
     if cells.table.guessed_encoding and cells.reads_text:
         past.warn(f"{name} is not UTF-8, and was read as Windows-1252. --encoding sets another.")
+
+
+def check_coverage(exports: Sequence[Cells]) -> None:
+    """Refuses files that could show no outflow at all, or would show one twice."""
+    kinds, first = {cells.export for cells in exports}, exports[0].table.name
+    if kinds == {Export.DISPUTES}:
+        raise InvalidInputError(
+            f"{first} is the disputes export, which has no refunds, payouts or transfers. "
+            "Give the balance history with it."
+        )
+    if kinds <= {Export.DISPUTES, Export.PAYMENTS} and not shows_refunds(exports):
+        name = next(cells.table.name for cells in exports if cells.export is Export.PAYMENTS)
+        raise InvalidInputError(
+            f"{name} is a payments export with no column Amount Refunded, so it cannot show "
+            "refunds. Give the balance history with it, or export it again with that column."
+        )
+    for cells in exports:
+        nameless = cells.export is Export.BALANCE and cells.at.id == ABSENT
+        if nameless and len(exports) > 1:
+            raise InvalidInputError(
+                f"{cells.table.name} has no id column, so rows that are also in another file "
+                "would count twice. Export it again with that column, or give it alone."
+            )
+        if cells.export is Export.ONE_PAYOUT and Export.BALANCE in kinds:
+            raise InvalidInputError(
+                f"{cells.table.name} has no ids of balance transactions, so rows that are also in "
+                "the balance history would count twice. Leave it out."
+            )
+
+
+def shows_refunds(exports: Sequence[Cells]) -> bool:
+    return any(
+        cells.export in (*OF_TRANSACTIONS, Export.REFUNDS)
+        or (cells.export is Export.PAYMENTS and cells.at.refunded != ABSENT)
+        for cells in exports
+    )
+
+
+def blind_spots(exports: Sequence[Cells]) -> Iterator[str]:
+    for cells in exports:
+        if cells.is_empty:
+            yield f"{cells.table.name} has a header and no rows. Check the export's dates."
+    if not shows_refunds(exports):
+        yield "These exports cannot show refunds, so none was reviewed. The balance history can."
+    if any(cells.export is Export.ONE_PAYOUT for cells in exports):
+        yield (
+            "A payout's transactions cannot show a refund that repeats one in a payout which was "
+            "not given. The balance history can."
+        )

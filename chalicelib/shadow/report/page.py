@@ -1,13 +1,19 @@
 """The report as one HTML file, with no script and nothing to fetch."""
 
 import json
-from datetime import datetime
+from collections import Counter
+from datetime import date, datetime, timedelta
 from functools import partial
+from math import ceil
+from typing import NamedTuple
 
 from chalicelib.domain.money import Money
+from chalicelib.domain.requests.verdict import Decision
+from chalicelib.domain.text import MINUTE
 from chalicelib.gate.outbox.rendering import templates
 from chalicelib.policy.policy import Policy
-from chalicelib.shadow.report.chart import holds_chart
+from chalicelib.report.chart import Chart, days_per_bar
+from chalicelib.shadow.replay import Replay
 from chalicelib.shadow.report.findings import Comparison, Findings, noun_of
 from chalicelib.shadow.report.highlights import (
     MAX_ROWS,
@@ -21,6 +27,36 @@ from chalicelib.shadow.report.pairs import apart, likeness
 from chalicelib.shadow.report.workload import FEW, MAX_SAMPLE, Limits, Tuning, limit_settings
 
 _MAX_PAIRS = 200
+
+# Every time zone's midnight falls on a quarter of an hour.
+_QUARTER = 15 * MINUTE
+
+
+class Bar(NamedTuple):
+    day: date
+    held: int
+    denied: int
+
+    @property
+    def height(self) -> int:
+        return self.held + self.denied
+
+
+def holds_chart(replay: Replay) -> Chart[Bar]:
+    zone = replay.policy.timezone
+    first, last = (datetime.fromtimestamp(replay.outflows[i].created, zone).date() for i in (0, -1))
+    days = (last - first).days + 1
+    per_bar = days_per_bar(days)
+    quarters = Counter((outflow.created // _QUARTER, ruling.decision) for outflow, ruling in replay)
+    counts: Counter[tuple[int, Decision]] = Counter()
+    for (quarter, decision), count in quarters.items():
+        day = datetime.fromtimestamp(quarter * _QUARTER, zone).date()
+        counts[(day - first).days // per_bar, decision] += count
+    bars = [
+        Bar(first + timedelta(n * per_bar), counts[n, Decision.HOLD], counts[n, Decision.DENY])
+        for n in range(ceil(days / per_bar))
+    ]
+    return Chart(bars, per_bar)
 
 
 def render(findings: Findings, tuning: Tuning | None, comparison: Comparison | None) -> str:

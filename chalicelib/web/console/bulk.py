@@ -14,9 +14,9 @@ from chalicelib.gate.core.urls import CONSOLE
 from chalicelib.gate.present.request_details import other_parameters
 from chalicelib.gate.present.wording import entry_label
 from chalicelib.gate.query.agents import stopped_among
+from chalicelib.gate.query.entries import hold_summaries
 from chalicelib.gate.query.overview import policy_of
 from chalicelib.gate.query.quorums import best_method
-from chalicelib.gate.query.request_summaries import hold_summaries
 from chalicelib.gate.query.requests import find_request, requests_named
 from chalicelib.gate.query.review_queue import largest_first, reasons_among, total_of
 from chalicelib.gate.review import batches, listing

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
-from chalicelib.domain.actions.names import ACTIONS, ActionName
+from chalicelib.domain.actions.base import ACTIONS, ActionName
 from chalicelib.domain.requests.approvals import may_reject, would_count
 from chalicelib.domain.requests.request import Request
 from chalicelib.gate.core.context import Gate

@@ -7,9 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from chalicelib.domain.actions.base import Params
 from chalicelib.domain.actions.call import Call
-from chalicelib.domain.actions.params import parse_params
+from chalicelib.domain.actions.params import Params, parse_params
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.identity.agents import Mode

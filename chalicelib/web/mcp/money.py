@@ -8,9 +8,8 @@ from typing import Annotated, ClassVar
 from pydantic import ConfigDict, Field
 
 from chalicelib.domain.actions import ActionName
-from chalicelib.domain.actions.base import Params
-from chalicelib.domain.actions.names import ACTIONS
-from chalicelib.domain.actions.params import StripeId, parse_params
+from chalicelib.domain.actions.base import ACTIONS
+from chalicelib.domain.actions.params import Params, StripeId, parse_params
 from chalicelib.domain.documents import JsonObject
 from chalicelib.domain.errors import InvalidInputError
 from chalicelib.domain.requests.request import Request

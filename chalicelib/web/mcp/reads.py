@@ -6,8 +6,7 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-from chalicelib.domain.actions.base import Params
-from chalicelib.domain.actions.params import CouponId, StripeId, Text, parse_params
+from chalicelib.domain.actions.params import CouponId, Params, StripeId, Text, parse_params
 from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.text import plural
 from chalicelib.gate.core.context import Gate

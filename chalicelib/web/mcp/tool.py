@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from chalicelib.domain.documents import JsonObject
+from chalicelib.domain.documents import Json, JsonObject
 from chalicelib.domain.errors import InvalidInputError, did_you_mean
 from chalicelib.domain.text import quoted
 from chalicelib.gate.core.context import Gate, UnconfirmedError, log
@@ -14,7 +14,6 @@ from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.gate.pay.callers import Caller
 from chalicelib.gate.pay.submit import KeyReusedError
 from chalicelib.policy.policy import Policy
-from chalicelib.web.mcp.arguments import as_meant
 from chalicelib.web.mcp.deadline import longest_wait
 from chalicelib.web.openapi.params import Schema
 from chalicelib.web.replies import INVALID
@@ -36,6 +35,17 @@ _IN_DOUBT = (
     "This call may still succeed, so do not report a failure. To learn its outcome, repeat it "
     "with the same idempotency_key or, if it had none, call list_requests."
 )
+
+# n8n adds this, and it is different in each retry.
+_THE_HOSTS_OWN = "toolCallId"
+
+# "240.00" is left to be refused: whoever wrote it may have meant dollars.
+_WHOLE = re.compile(r"(-?[0-9]{1,18})(\.0)?")
+_NUMBER = re.compile(r"[0-9]{1,18}(\.[0-9]{1,18})?")
+_FLAGS = {"true": True, "false": False}
+
+# From here on, a float may be a neighbour of the number that was sent.
+_EXACT_BELOW = 2**53
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,3 +129,42 @@ def in_tool_terms(gate: Gate, advice: str) -> str:
 def _error(kind: str, message: str, **details: str | None) -> Result:
     given = {name: value for name, value in details.items() if value}
     return Result(message, {"error": {"type": kind, "message": message, **given}}, is_error=True)
+
+
+def as_meant(arguments: JsonObject, schema: Schema, *, read_only: bool) -> JsonObject:
+    """Whatever has no one meaning is left as it came, for the tool to refuse."""
+    given = {name: value for name, value in arguments.items() if name != _THE_HOSTS_OWN}
+    return _object(given, schema, read_only)
+
+
+def _object(given: JsonObject, schema: Schema, read_only: bool) -> JsonObject:
+    fields, required = schema.get("properties", {}), schema.get("required", ())
+
+    def unused(name: str) -> bool:
+        # Leaving out an amount, a date or a `dry_run` would ask for more, so only text is dropped.
+        optional = name in fields and name not in required
+        return optional and (read_only or fields[name].get("type") == "string")
+
+    return {
+        name: _value(value, fields.get(name, {}), read_only)
+        for name, value in given.items()
+        if not (value == "" and unused(name))
+    }
+
+
+def _value(value: Json, schema: Schema, read_only: bool) -> Json:
+    kinds = {each.get("type") for each in schema.get("anyOf", [schema])}
+    match value:
+        case dict():
+            return _object(value, schema, read_only)
+        case list():
+            return [_value(item, schema.get("items", {}), read_only) for item in value]
+        case float() if value.is_integer() and abs(value) < _EXACT_BELOW:
+            return int(value)
+        case str() if "integer" in kinds and (whole := _WHOLE.fullmatch(value)):
+            return int(whole[1])
+        case str() if "number" in kinds and _NUMBER.fullmatch(value):
+            return float(value)
+        case str() if "boolean" in kinds:
+            return _FLAGS.get(value, value)
+    return value

@@ -5,7 +5,7 @@ from functools import cache
 
 from werkzeug import Request, Response
 
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.domain.actions.params import ACCOUNT
 from chalicelib.domain.requests.request import MAX_NOTE_CHARS
 from chalicelib.domain.requests.status import Status

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.domain.identity.agents import Mode
 from chalicelib.domain.identity.reviewers import Method
 from chalicelib.domain.requests.entry import Ground

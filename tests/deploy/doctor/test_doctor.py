@@ -10,7 +10,7 @@ from werkzeug import Request, Response
 
 from chalicelib.deploy.doctor import dkim
 from chalicelib.deploy.doctor.stripe_checks import events_of
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.gate.core import records
 from chalicelib.gate.core.outbox_records import WebhookHealth
 from chalicelib.gate.core.records import HEARTBEAT

@@ -8,8 +8,7 @@ from botocore.stub import ANY, Stubber
 from cfnlint import api as cfn_lint
 
 from chalicelib.deploy.provision import stack
-from chalicelib.deploy.provision.stack import Stack
-from chalicelib.deploy.provision.template import template
+from chalicelib.deploy.provision.stack import Stack, template
 from chalicelib.deploy.stage import Stage
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.sandbox.aws import emulated_aws

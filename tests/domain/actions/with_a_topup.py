@@ -5,7 +5,7 @@ import re
 import pytest
 
 from chalicelib.deploy.doctor import stripe_checks
-from chalicelib.domain.actions.names import ACTIONS
+from chalicelib.domain.actions.base import ACTIONS
 from chalicelib.domain.text import DAY, MINUTE
 from chalicelib.gate.query.reconcile import reconcile
 from chalicelib.policy.advice import warnings_about

@@ -6,8 +6,9 @@ from random import Random
 
 import pytest
 
+from chalicelib.domain.actions.base import Movement
 from chalicelib.domain.actions.refund import Refund
-from chalicelib.domain.actions.subject import Movement, Split
+from chalicelib.domain.actions.subject import Split
 from chalicelib.domain.ledger.ledger import MAX_ENTRIES, MAX_KEPT, Ledger, OpenWindow
 from chalicelib.domain.ledger.matcher import Matcher, Windows
 from chalicelib.domain.ledger.precedent import find_precedent

@@ -4,8 +4,8 @@ import pytest
 
 from chalicelib.gate.core.ports import UnavailableError
 from chalicelib.sandbox.stripe.api import Fault
-from chalicelib.web.mcp.arguments import as_meant
 from chalicelib.web.mcp.money import MONEY_TOOLS
+from chalicelib.web.mcp.tool import as_meant
 from tests.support.faults import watching
 from tests.support.workers import Woken
 
