@@ -89,6 +89,7 @@ def _sweeping(per_second: int) -> Iterator[Figure]:
     model = Model()
     gate, key = model.new_gate()
     instant = replace(gate, store=model.rows, stripe=model.instant)
+    gate = replace(gate, side_by_side=model.scheduler.side_by_side)
     for _ in range(60 * per_second):
         refund(instant, key)
     model.wait(2)
