@@ -133,7 +133,7 @@ class Action(Traits, ABC):
 
     @classmethod
     def that_made(cls, made: JsonObject) -> Self:
-        """As much of the request as Stripe's object shows."""
+        """Rebuild the action from the object that it made, as far as that shows."""
         names = ("charge", "currency", "customer", "destination", "fee", "invoice", "transfer")
         shown = {name: made[name] for name in names if made.get(name) and name in cls.model_fields}
         metadata = StripeObject.model_validate(made).metadata
@@ -233,7 +233,7 @@ class Action(Traits, ABC):
         return self.model_copy(update={"amount": amount}) if self.reducible else None
 
     def ledger_name(self, movement: Movement) -> str:
-        """Requests that could repeat each other share a ledger. A target stands for a guest."""
+        """The ledger that it shares with what it could repeat: its customer's, or its target's."""
         if self.returns_money and movement.customer:
             return f"customer/{movement.customer}"
         name = f"{self.action}/{movement.target}"
@@ -241,7 +241,7 @@ class Action(Traits, ABC):
         return self.within_account(name) if self.has_payee else name
 
     def within_account(self, name: str) -> str:
-        """By the account's own id, however the path to it was written."""
+        """A name, prefixed with the connected account's id if there is one."""
         return f"{account_id(self.account)}/{name}" if self.account else name
 
     def other_ledger_names(self, subject: Subject) -> list[str]:
@@ -268,7 +268,7 @@ class Action(Traits, ABC):
         return self.params
 
     def search_filter(self, movement: Movement) -> JsonObject:
-        """Stripe cannot list by metadata, so this narrows the list that is searched."""
+        """Parameters that narrow the list searched for its result. Stripe cannot filter by tag."""
         return {}
 
     def made_between(

@@ -113,7 +113,7 @@ class Cancellation(ObjectChange):
 
     @property
     def safe_to_resend(self) -> bool:
-        """At once it is a DELETE, whose key Stripe ignores."""
+        """Canceling at once is a DELETE, and Stripe ignores the idempotency key of those."""
         return self.is_later
 
     def presumed_subject(self) -> Subject:
@@ -237,7 +237,7 @@ class Cancellation(ObjectChange):
         return deleted, unbilled
 
     def _uncollected(self, stripe: StripeReader, found: Subscription) -> int:
-        """When it ends, Stripe stops collecting them. They are still owed, so they are no price."""
+        """What open invoices owe. Stripe stops collecting it, but it is still owed, so no cost."""
         listed = stripe.each("/v1/invoices", customer=str(id_of(found.customer)), status="open")
         alike = (invoice for invoice in listed if invoice.get("currency") == found.currency)
         invoices = map(_Invoice.model_validate, alike)

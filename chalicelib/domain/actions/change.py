@@ -11,7 +11,7 @@ from chalicelib.domain.stripe.objects import StripeCall, StripeReader
 class ObjectChange(Action):
     """No call can pin what it gives away, and only the object's state shows that it was done."""
 
-    route_is_optional = checked_only_if_used = priced_by_stripe = True
+    route_is_optional = checked_only_if_used = True
     once_to_a_target = returns_money = repriced = True
     # What the gate sends of the agent's parameters. The rest are for rules and reviewers.
     sent: ClassVar[tuple[str, ...]] = ()
@@ -20,7 +20,7 @@ class ObjectChange(Action):
 
     @classmethod
     def changes_nothing_else(cls, params: JsonObject) -> bool:
-        """For an update, which could. Metadata would be the object's own, and may mean a lot."""
+        """Whether an update has only this action's parameters, and no metadata."""
         return params.keys() <= cls.model_fields.keys() - {"metadata"}
 
     @property

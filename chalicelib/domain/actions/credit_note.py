@@ -78,7 +78,7 @@ class CreditNote(Action):
     target_objects = ("invoice",)
     reads = ("credit_notes", "customers", "invoices", "payment_intents")
     fact_groups = ("charge.",)
-    route_is_optional = checked_only_if_used = priced_by_stripe = True
+    route_is_optional = checked_only_if_used = True
     once_to_a_target = returns_money = repriced = reducible = True
 
     action: Literal["credit_note"] = "credit_note"

@@ -74,6 +74,6 @@ class External(Action):
         return replace(super().movement(subject), item=digest(self.resource)[:32])
 
     def ledger_name(self, movement: Movement) -> str:
-        """Petty payments would overflow their payee's, so each thing bought has its own."""
+        """Small payments would overflow one ledger for the payee, so each item has its own."""
         name = super().ledger_name(movement)
         return f"{name}/{self.amount}usdc/{movement.item}" if is_petty(movement.money) else name

@@ -94,7 +94,7 @@ def balance_changes(customer: str) -> StripeList:
 
 
 def credits_in(changes: Iterable[JsonObject], customer: str) -> Iterator[Made]:
-    """Those that somebody chose to give. The others are Stripe's own bookkeeping."""
+    """The credits that somebody chose to give, without Stripe's own bookkeeping."""
     for change in map(_BalanceChange.model_validate, changes):
         if change.amount >= 0:
             continue
@@ -127,7 +127,7 @@ def paid_to(found: JsonObject, action: str, target: str) -> Made:
 
 
 def _items(items: Iterable[JsonObject], customer: str) -> Iterator[Made]:
-    """Not prorations, which come in pairs whenever a plan changes."""
+    """Invoice items, without prorations, which come in pairs whenever a plan changes."""
     for item in map(_Item.model_validate, items):
         if item.amount < 0 and not item.proration:
             yield Made.of(item, "credit", customer, item.money)

@@ -79,8 +79,6 @@ class Traits(Params):
     on_charge: ClassVar[bool] = False
     # Whether a key that no agent needs it for may lack the right to list its objects.
     checked_only_if_used: ClassVar[bool] = False
-    # Whether Stripe is read for its price, and can show that it has none or cannot be done.
-    priced_by_stripe: ClassVar[bool] = False
     # The groups of facts that only some actions have, like `charge.`.
     fact_groups: ClassVar[tuple[str, ...]] = ()
     # Whether its amount cannot be pinned in the call, and so is read again before each send.

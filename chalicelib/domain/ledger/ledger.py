@@ -82,7 +82,7 @@ class Ledger:
         return replace(self, entries=tuple(e for e in self.entries if e.id not in request_ids))
 
     def recording(self, entry: Entry, now: int) -> "Ledger":
-        """In place of its earlier state, and of whatever was taken for a payment by hand."""
+        """The ledger with this entry, in place of any that stood for the same payment."""
         same, others = (entry.id, entry.stripe_id, entry.refund_id), []
         for known in self.entries:
             if known.id not in same:
@@ -92,7 +92,7 @@ class Ledger:
         return replace(self, entries=(*others, entry)).trimmed(now)
 
     def reviewed(self, approved: Entry, until: int | None = None) -> "Ledger":
-        """Once a person has approved a payment to this party, with what came before on the page."""
+        """The ledger once a person has approved a payment, having seen the earlier ones."""
 
         def was_shown(entry: Entry) -> bool:
             same_party = entry.action.kind.same_target(entry.target, approved.target)
@@ -103,7 +103,7 @@ class Ledger:
         return replace(self, entries=tuple(shown))
 
     def as_if_approved(self) -> "Ledger":
-        """For an observed agent, whose holds nobody is asked about."""
+        """The ledger with holds taken as approved. Nobody reviews an observed agent's holds."""
         presumed = (replace(e, reviewed=True) if e.presumed_reviewed else e for e in self.entries)
         return replace(self, entries=tuple(presumed))
 
@@ -182,7 +182,7 @@ def _as_reviewed_as(entry: Entry, other: Entry) -> Entry:
 
 
 def _kept_seconds(entry: Entry) -> float:
-    """For one that has ended."""
+    """How long a ledger keeps an entry that has ended."""
     if entry.status is Status.CANCELED:
         return REJECTION_SECONDS
     if entry.abandoned or entry.status is Status.DENIED:

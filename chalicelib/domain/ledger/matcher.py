@@ -161,7 +161,7 @@ def same_party(one: Entry, other: Entry) -> bool:
 
 
 def same_target(one: Entry, other: Entry) -> bool:
-    """Two refunds of one charge, however made, or one action on one target."""
+    """Whether both refund one charge, however they do it, or are one action on one target."""
     kind = one.action.kind
     if one.action is other.action and kind.same_target(one.target, other.target):
         return kind.once_to_a_target or (one.money, one.item) == (other.money, other.item)
@@ -211,7 +211,7 @@ def _same_request(asked: Entry, earlier: Entry) -> bool:
 
 
 def _two_debts(one: Entry, other: Entry) -> bool:
-    """Each unpaid invoice has its own amount to write off, however alike two of them are."""
+    """Whether they write off two different debts, and so are no repeat even for one amount."""
     return one.action.kind.forgives and other.action.kind.forgives and one.target != other.target
 
 

@@ -85,7 +85,7 @@ def _proven(entry: Entry, made: Made) -> Entry:
 
 
 def _brought_up_to_date(entry: Entry, made: Made) -> Entry:
-    """Stripe never takes a failure back, so whichever saw one saw the later state."""
+    """Merge two sightings of one payment. A failure wins, since Stripe never undoes one."""
     if made.id == entry.refund_id:
         return replace(entry, refund_failed=True) if made.failed else entry
     if made.failed:

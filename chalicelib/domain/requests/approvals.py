@@ -54,7 +54,7 @@ def with_standing(hold: Request, reviewers: Iterable[Reviewer]) -> Request:
 
 
 def needed(hold: Request, reviewers: Collection[Reviewer], now: int) -> list[Reviewer]:
-    """Those to ask. A rule adds nobody if satisfying narrower ones is sure to satisfy it too."""
+    """The reviewers to ask. A rule adds none if meeting narrower ones is sure to meet it too."""
     hold = with_standing(hold, reviewers)
     gaps = [
         _Gap(quorum, lacking, {r for r in reviewers if _could_add(hold, quorum, r, now)})

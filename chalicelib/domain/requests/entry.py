@@ -106,7 +106,7 @@ class Entry:
 
     @property
     def amounts(self) -> set[int]:
-        """Its whole and each of its parts. It has none if it gives nothing."""
+        """Its total and each of its parts, or nothing if it gives no money."""
         whole, parts = self.given.amount, self.split
         if not (whole and parts):
             return {whole} - {0}
@@ -153,7 +153,7 @@ def tickets_in(metadata: Mapping[str, str], keys: Collection[str]) -> list[str]:
 
 
 def ticket_marks(metadata: Mapping[str, str], keys: Collection[str]) -> tuple[str, ...]:
-    """Digests, since a ledger keeps an entry after its request's metadata has been erased."""
+    """Digests of the tickets, since a ledger keeps an entry after its metadata is erased."""
     return tuple(sorted({digest(ticket)[:12] for ticket in tickets_in(metadata, keys)}))
 
 

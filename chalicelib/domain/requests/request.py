@@ -144,7 +144,7 @@ class Request:
         return replace(self, reviews=(*others, review))
 
     def with_fresh_call(self, subject: Subject) -> "Request":
-        """Before its first send: somebody may have written on its target since it was asked for."""
+        """Rebuild its call before the first send, in case its target has changed since."""
         if not (subject.comment and self.call):
             return self
         fresh = self.action.completed_by(subject).stripe_call(self.movement, self.id)
@@ -186,7 +186,7 @@ class Request:
 
     @property
     def held_until(self) -> int:
-        """In the past, for a request that was never held."""
+        """When its hold expires. For a request that was never held, a time in the past."""
         return self.hold.expires_at if self.hold else 0
 
     @property
@@ -211,7 +211,7 @@ class Request:
 
     @property
     def reducible(self) -> bool:
-        """Where somebody else pays, the gate has no say in how much."""
+        """Whether a reviewer may approve less. Never if somebody other than the gate pays."""
         return self.sender.recovers and bool(self.action.for_less(self.movement.money.amount))
 
     @property
@@ -244,7 +244,7 @@ class Request:
 
     @property
     def call_params(self) -> str | None:
-        """For a `call`, which is all in its parameters: enough of them to tell it from another."""
+        """Enough of a listed call's parameters to tell it from another."""
         pairs = flatten(self.action.body) if isinstance(self.action, Call) else ()
         return ", ".join(f"{name}={value}" for name, value in pairs)[:300] or None
 
@@ -305,7 +305,7 @@ class Request:
 
     @property
     def approvals_needed(self) -> int:
-        """Every rule that holds the request must be satisfied; this is the furthest from it."""
+        """How many more approvals it needs, for the rule that lacks most."""
         return max(map(self.lacks, self.verdict.quorums))
 
     @property

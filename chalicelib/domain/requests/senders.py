@@ -62,7 +62,7 @@ class Sending:
     objection: Objection | None = None
 
     def under(self, lease: Lease) -> "Sending":
-        """As it must be committed before a send: from then on, it may have been sent."""
+        """The sender under a lease, committed before a send. From then on it may have been sent."""
         sent_at = self.sent_at or lease.start
         return replace(self, lease=lease.name, due_at=lease.end, sent_at=sent_at)
 
@@ -94,7 +94,7 @@ class BaseSender(ABC):
 
     @property
     def busy_until(self) -> int | None:
-        """Until when it counts as in flight, since the gate cannot see a send of others' end."""
+        """Until when it counts as in flight. The gate cannot see another sender finish."""
         return None
 
     @property

@@ -32,7 +32,7 @@ from chalicelib.gate.pay.submit import Ask, admit, open_case, submit
 
 
 def bind_card(gate: Gate, card: str, agent: str | None, by: Actor) -> None:
-    """With no agent, the card is unbound, and so declined."""
+    """Bind a card to an agent. With no agent it is unbound, and its purchases are declined."""
     if not is_card_id(card):
         raise InvalidInputError(f"{quoted(card)} is not the id of an Issuing card, like ic_1A2b.")
 

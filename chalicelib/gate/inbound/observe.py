@@ -48,7 +48,7 @@ class KeyTakenError(Exception):
 
 
 def may_relay(gate: Gate, caller: Caller) -> bool:
-    """If not, the write takes the ordinary path, which denies it or returns its earlier state."""
+    """Whether to pass a write on as it is. If not, it is denied or replayed as usual."""
     if caller.agent.mode is not Mode.OBSERVE:
         return False
     tx = gate.begin()
@@ -180,7 +180,7 @@ def note_reply(gate: Gate, asked: Request, reply: StripeReply | None) -> Request
 
 
 def _as_made(gate: Gate, request: Request, made: JsonObject) -> Movement:
-    """One that was not judged may lack its charge, its customer, its sum or its currency."""
+    """Fill in from Stripe's object what an unjudged request lacks, such as its customer."""
     action = request.action
     if request.verdict.facts or not (
         (action.collection and request.movement.money.currency == "") or action.on_charge

@@ -30,7 +30,7 @@ _NAME = "recheck"
 
 
 def recheck(gate: Gate, party: str, holds: Sequence[str], charge: Subject | None = None) -> None:
-    """One row is queued for each customer or target, however many events there are about it."""
+    """Judge a few holds again now, and queue the rest as one item for their party."""
     charges = {charge.target: charge} if charge else {}
     left, _ = _revise_each(gate, holds[:BEFORE_THE_ANSWER], charges)
     if left := [*left, *holds[BEFORE_THE_ANSWER:]]:
@@ -58,7 +58,7 @@ def _enqueue(gate: Gate, subject: str, holds: Sequence[str], tx: Transaction) ->
 def _revise_each(
     gate: Gate, holds: Sequence[str], charges: dict[str, Subject]
 ) -> tuple[Sequence[str], bool]:
-    """Those that are left, and whether for an outage. The one that failed goes last."""
+    """Judge holds again while there is time. Returns those left, and whether Stripe failed."""
     for place, hold in enumerate(holds):
         if gate.time_left() <= gate.timing.stripe_timeout_seconds:
             return holds[place:], place == 0

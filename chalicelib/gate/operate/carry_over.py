@@ -149,7 +149,7 @@ def _request(gate: Gate, later: Request, by: Actor, tx: Transaction) -> list[Req
 
 
 def _has_caught_up(known: Request, status: Status) -> bool:
-    """By an earlier run, which may also have settled it from Stripe."""
+    """Whether an earlier run has already brought this request up to date."""
     if not known.restored:
         return known.status is status is Status.HELD
     return known.status is status or (status is Status.UNKNOWN and not known.status.open)

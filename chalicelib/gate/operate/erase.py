@@ -36,7 +36,7 @@ _ID = re.compile(r"[a-z]+_\w+", re.ASCII)
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """With both, a request must meet both."""
+    """Which requests to erase. If both fields are given, a request must meet both."""
 
     customer: str | None = None
     # Requests that were made before this time.
@@ -114,7 +114,7 @@ def _every_request(gate: Gate) -> Iterator[Request]:
 
 
 def _asked_before(gate: Gate, before: int | None) -> Iterator[Request]:
-    """With each later request that was approved in place of one, since it has the same text."""
+    """Requests made before then, and later ones approved in their place, with the same text."""
     later: set[str] = set()
     early = takewhile(lambda r: before is None or r.created < before, _every_request(gate))
     while request := next(early, None) or (find_request(gate, min(later)) if later else None):
@@ -125,7 +125,7 @@ def _asked_before(gate: Gate, before: int | None) -> Iterator[Request]:
 
 
 def _ids_of(gate: Gate, customer: str) -> set[str]:
-    """Their own, and those of the charges and the like that their requests acted on."""
+    """A customer's id, and those of the charges and the like that their requests acted on."""
     filed = gate.each(Request, records.requests_for(customer))
     return {customer, *(request.movement.target for request in filed)}
 
@@ -163,7 +163,7 @@ def _erase_some(
 
 
 def _erase_quotes(gate: Gate, requests: Sequence[Request], gone: Collection[str]) -> None:
-    """From any request, open or not. No approval rests on a quoted note, so none is voided."""
+    """Remove copies of erased text from other requests. That voids no approval."""
 
     def work(request_id: str, tx: Transaction) -> None:
         ref = records.request(request_id)
@@ -175,7 +175,7 @@ def _erase_quotes(gate: Gate, requests: Sequence[Request], gone: Collection[str]
 
 
 def _erase_events(gate: Gate, requests: Sequence[Request], gone: Collection[str]) -> None:
-    """Those that have yet to be delivered still go out, since an agent may be waiting for one."""
+    """Remove erased text from unpublished events. They still go out, as agents may wait."""
 
     # By key, since the index may not show one that has just been put off.
     refs = [

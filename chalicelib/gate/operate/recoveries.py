@@ -32,7 +32,7 @@ _SECONDS_TO_FINISH = 5
 
 
 def recover_sends(gate: Gate) -> None:
-    """People are asked first, since a Stripe that hangs can take all the rest of the time."""
+    """Take up the sends that are due. People are told first, in case Stripe then hangs."""
     due = []
     for request in pending(
         gate.within(gate.time_left() / 3), Request, WorkQueue.SENDS.due_by(gate.now())
@@ -73,7 +73,7 @@ def _in_waves(gate: Gate, due: Sequence[Request]) -> bool:
 
 
 def _next_wave(due: Sequence[Request], answering: set[ActionName]) -> list[Request]:
-    """No two for one target, since the first can change the price of the second."""
+    """The sends to recover together. No two share a target, since one can reprice the other."""
     wave: dict[str, Request] = {}
     taken: Counter[ActionName] = Counter()
     for request in due:

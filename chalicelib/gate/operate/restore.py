@@ -145,7 +145,7 @@ def catch_up(
 
 
 def _last_known(gate: Gate, until: int) -> int:
-    """By the table's own word. Any time in the gap leads here, so a late one does no harm."""
+    """The latest time that the restored table knows of, which is where its gap begins."""
     newest_first = list_stored(gate, Filter(), after=make_id("gr", until + 1, 0), page=100)
     made = next((request.created for request in newest_first if not request.restored), 0)
     swept = heartbeat.at if (heartbeat := gate.read(records.HEARTBEAT)) else 0
@@ -240,7 +240,7 @@ def _open_at(gate: Gate, since: int, until: int) -> Iterator[Request]:
 
 
 def _needs_a_person(request: Request, unlisted: list[ActionName]) -> bool:
-    """For a request that Stripe has no object for."""
+    """Whether a person must resolve an open request for which Stripe has no object."""
     if request.status.unsettled:
         # A person may have settled it in the gap, so the sweeper must not send it. What others
         # send is asked about as it would have been, but a card's approval could be used again.
@@ -278,7 +278,7 @@ def _ask_about(gate: Gate, listed: Request, by: Actor, tx: Transaction) -> list[
 
 
 def _in_doubt(gate: Gate, tx: Transaction, request: Request, by: Actor) -> Request:
-    """With nothing left to send, so that neither an approval nor the sweeper can pay it."""
+    """Mark it unknown with nothing to send, so neither an approval nor the sweeper pays it."""
     doubted = replace(
         request, status=Status.UNKNOWN, sender=request.sender.finished(), twin=None, restored=True
     )

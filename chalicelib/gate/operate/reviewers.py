@@ -98,7 +98,7 @@ class Phones(Protocol):
 def add_reviewer(
     gate: Gate, address: str, by: Actor, groups: Iterable[str] = (), role: Role | None = None
 ) -> Reviewer:
-    """One who is there already joins the groups, and takes the role if one is given."""
+    """Add a reviewer. One who exists joins the groups, and takes the role if one is given."""
     new, catch_up = Reviewer(check_email(address), gate.now(), gate.nonce()), CatchUp.read(gate)
     change = Change(role=role, join=tuple(groups))
 
@@ -133,7 +133,7 @@ def find_reviewer(gate: Gate, address: str) -> Reviewer:
 
 
 def set_phone(gate: Gate, reviewer: Reviewer, number: str, phones: Phones, by: Actor) -> Reviewer:
-    """In an order that leaves no number subscribed and forgotten, wherever it stops."""
+    """Change the number for alerts. If this is cut short, none stays subscribed unrecorded."""
     phone = check_phone(number)
     if reviewer.phone != phone:
         release_phone(gate, reviewer, phones)
@@ -157,7 +157,7 @@ def release_phone(gate: Gate, reviewer: Reviewer, phones: Phones) -> None:
 
 
 def remove_reviewer(gate: Gate, address: str, by: Actor) -> str:
-    """Their links, sessions and passkeys end with the same commit."""
+    """Remove a reviewer. Their links, sessions and passkeys end with the same commit."""
     reviewer, catch_up = find_reviewer(gate, address), CatchUp.read(gate)
     ref, access = records.reviewer(reviewer.id), records.access(reviewer.id)
 

@@ -29,7 +29,7 @@ _REPEATS_AT_ONCE = MAX_CHANGES - _DAYS_AT_ONCE - _AGENTS_AT_ONCE - 4
 
 
 def summarize(gate: Gate) -> None:
-    """Two sweepers race for the cursor, so each receipt is counted once."""
+    """Add new receipts to each day's figures. The cursor commits too, so each counts once."""
     work = partial(_count_some, gate, summary_zone(gate), policies_by_digest(gate))
     while gate.time_left() > 0 and gate.transact(work):
         pass

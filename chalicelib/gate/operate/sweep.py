@@ -62,7 +62,7 @@ def _in_turn(gate: Gate, *chores: Chore) -> None:
 
 
 def _bind_to_stripe(gate: Gate) -> None:
-    """Even a gate that is idle, so that it knows its account before its key can be changed."""
+    """Record the key's account even while idle, before anyone can change the key."""
     with suppress(UnavailableError):
         check_key(gate)
 

@@ -36,7 +36,7 @@ def agents_from(gate: Gate, prefix: str, after: str, count: int) -> list[Agent]:
 
 
 def policies_in_use(gate: Gate) -> list[str]:
-    """In order. It takes a round trip for each at most, however many agents are under it."""
+    """The names of the agents' policies, sorted. It takes at most a round trip for each."""
     require_migrated(gate)
     names: set[str] = set()
     listing = replace(catalog.AGENTS_BY_POLICY, keys_only=True, limit=1000)

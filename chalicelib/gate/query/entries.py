@@ -34,7 +34,7 @@ def in_pages(gate: Gate, ids: Iterable[str], page: int) -> Iterator[Request]:
 
 
 def beyond(listing: Listing, after: str | None, *, oldest_first: bool) -> Listing:
-    """For a listing that is in the order of ids."""
+    """A listing in the order of ids, continued after this one."""
     return replace(listing, after=after, descending=not oldest_first)
 
 
@@ -45,10 +45,10 @@ def summaries(gate: Gate, listing: Listing, page: int = FULL_PAGE) -> Iterator[R
 
 
 def hold_summaries(gate: Gate) -> list[RequestSummary]:
-    """Oldest first, the overdue too."""
+    """Every hold, oldest first, including those that are overdue."""
     return list(summaries(gate, catalog.HELD))
 
 
 def unfinished(gate: Gate) -> list[RequestSummary]:
-    """Oldest first."""
+    """Requests that the sweeper or a person has yet to finish, oldest first."""
     return list(summaries(gate, catalog.UNFINISHED))

@@ -24,7 +24,7 @@ def members(gate: Gate) -> dict[str, list[str]]:
 
 
 def approvers_of(tx: Transaction, hold: Request) -> list[Reviewer]:
-    """As they are now. The commit depends on it."""
+    """Its approvers' records as they are now. The commit depends on them."""
     refs = [records.reviewer(reviewer_id(review.reviewer)) for review in hold.reviews]
     tx.load(*refs)
     return [reviewer for reviewer in map(tx.get, refs) if reviewer]

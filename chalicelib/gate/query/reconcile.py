@@ -74,7 +74,7 @@ class Reconciliation:
 
 
 def reconcile(gate: Gate, start: int, end: int, accounts: Iterable[str] = ()) -> Reconciliation:
-    """From `start`, until just before `end`. Stripe is only read.
+    """Compare the gate's records with Stripe's, from `start` until just before `end`.
 
     It covers the key's own account, these `accounts`, and each that a request acted on.
     """
@@ -126,7 +126,7 @@ def reconcile(gate: Gate, start: int, end: int, accounts: Iterable[str] = ()) ->
 
 
 def _claims(requests: Iterable[Request]) -> dict[str | None, Request]:
-    """Who was first to have each object. An agent that pays by itself could report one twice."""
+    """The first request to have each of Stripe's objects. An agent could report one twice."""
     claims: dict[str | None, Request] = {}
     for each in sorted(requests, key=lambda r: (r.result is None, r.id)):
         for claimed in filter(None, (each.stripe_id, each.refund_id)):
@@ -136,7 +136,7 @@ def _claims(requests: Iterable[Request]) -> dict[str | None, Request]:
 
 
 def _rival(request: Request, others: Iterable[Request]) -> Request | None:
-    """Whichever has a better claim to the request's object."""
+    """Another request that has a better claim to this one's object, if there is one."""
     first = _claims([request, *others]).get(request.stripe_id, request)
     return None if first.id == request.id else first
 
@@ -246,7 +246,7 @@ def _outside(action: ActionName, made: Outgoing) -> Line:
 def _alone(
     gate: Gate, books: _Books, request: Request, period: range, first_to_claim: Request
 ) -> Iterator[Line]:
-    """For a request whose object is in none of the period's lists."""
+    """The line for a request whose object is in none of the period's lists."""
     action, stripe_id = request.movement.action, request.stripe_id
     change = request.action if isinstance(request.action, ObjectChange) else None
     created = None if change else (request.result or {}).get("created")

@@ -43,7 +43,7 @@ class Releases:
 
 
 def releases(gate: Gate, agent: str | None) -> Releases:
-    """Of one agent's own freeze, or with None of the gate's. Another freeze may still hold them."""
+    """What lifting one agent's freeze would release or, with None, lifting the gate's."""
     frozen = {each.name: each.frozen for each in active_agents(gate)}
     if agent and agent not in frozen:
         raise NotFoundError(f"There is no active agent named {agent}. See: payonce agent list")

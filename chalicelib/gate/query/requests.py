@@ -64,7 +64,7 @@ def list_stored(
     oldest_first: bool = False,
     page: int,
 ) -> Iterator[Request]:
-    """Read from indexes, so a request made a moment ago may be missing."""
+    """The requests that pass a filter. It reads indexes, so the very newest may be missing."""
     listings, others = _sources(gate, only)
     low, high = (after, until) if oldest_first else (until, after)
     others = [name for name in others if name != after and (low or "") <= name <= (high or "~")]

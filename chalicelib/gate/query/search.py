@@ -130,7 +130,7 @@ def _behind_refund(gate: Gate, refund_id: str, after: str | None) -> Found:
 
 
 def _on_charge(gate: Gate, charge: str, after: str | None) -> Found:
-    """Requests are filed under their customer, so first that has to be found."""
+    """The requests for a charge. They are listed by customer, so that is found first."""
     if known := _remembered(gate, charge, [Refund.name]):
         party = known[0].movement.customer or charge
     else:

@@ -12,7 +12,7 @@ _LOSS_SHOWN_SECONDS = 7 * DAY
 
 
 def webhook_troubles(gate: Gate, agents: Sequence[Agent]) -> dict[str, str]:
-    """In sentences, by the agent's name."""
+    """What is wrong with each agent's webhook, in a sentence, by the agent's name."""
     webhooks = {agent.name: agent.webhook for agent in agents if agent.webhook}
     troubles = {}
     for endpoint in gate.begin().peek_all(map(records.endpoint, webhooks)):

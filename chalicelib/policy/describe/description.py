@@ -129,8 +129,7 @@ def _notes(words: Vocabulary) -> Iterator[str]:
         "the request is held for its approvers. "
         "A budget that denies allows nothing in such a currency."
     )
-    if any(action.kind.priced_by_stripe for action in words.permitted):
-        yield "What the gate cannot price is held. What Stripe shows to be impossible is denied."
+    yield "What the gate cannot price is held. What Stripe shows to be impossible is denied."
     yield "Whatever the policy says, a frozen agent can pay nothing, and read nothing from Stripe."
 
 
