@@ -107,4 +107,9 @@ def _sweeping(per_second: int) -> Iterator[Figure]:
     name, detail = f"A minute at {per_second} requests a second", f"{model.now() - began:.0f} s"
     unsealed = queues[records.WorkQueue.UNSEALED]
     yield Figure(f"{name}: unsealed", unsealed, 0, "", f"one sweep of {detail}")
-    yield Figure("  events not yet published", queues[records.WorkQueue.PUSHES], 0, "")
+    yield Figure(
+        "  events not yet published",
+        queues[records.WorkQueue.PUSHES] - (records.CHECKPOINT_PUSH.key in model.rows.rows),
+        0,
+        "",
+    )

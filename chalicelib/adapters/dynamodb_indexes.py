@@ -18,14 +18,11 @@ _INDEX_PAUSE_SECONDS = 5
 
 
 def index_states(aws: Aws, table: str) -> dict[str, str]:
-    """By name: CREATING until an index can be read. Empty if there is no such table."""
+    """By name: CREATING until an index can be read."""
     with calling("DynamoDB"):
         client: DynamoDBClient = aws.client("dynamodb")
-        try:
-            found = client.describe_table(TableName=table)["Table"]
-        except client.exceptions.ResourceNotFoundException:
-            return {}
-    indexes = found["GlobalSecondaryIndexes"]
+        found = client.describe_table(TableName=table)["Table"]
+    indexes = found.get("GlobalSecondaryIndexes", [])
     return {each["IndexName"]: each.get("IndexStatus", "") for each in indexes}
 
 
@@ -47,8 +44,7 @@ def await_indexes(aws: Aws, table: str) -> None:
 def add_indexes(aws: Aws, table: str) -> None:
     """Those that a table lacks because it comes from the backup of an earlier release."""
     await_indexes(aws, table)
-    states = index_states(aws, table)
-    for indexes in index_steps(states) if states else ():
+    for indexes in index_steps(index_states(aws, table)):
         wanted, has = table_definition(table, indexes), index_states(aws, table)
         (new,) = (i for i in wanted["GlobalSecondaryIndexes"] if i["IndexName"] not in has)
         with calling("DynamoDB"):

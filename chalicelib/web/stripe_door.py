@@ -72,7 +72,7 @@ def _reply(gate: Gate, submitted: Submitted, ask: Ask) -> Response:
         result = result_as_asked(gate, request, ask.api_version, ask.route)
         return json_reply(result or submitted_object(submitted, now))
     if request.status is Status.FAILED:
-        # Format 1 failed a request for the gate's own bad key, which must not read as the agent's.
+        # A refusal of the gate's own key must not read as one of the agent's.
         refusal = request.refusal
         status = refusal.status if refusal and not refusal.refuses_key else 402
         return json_reply({"error": failure_error(submitted, now)}, status)

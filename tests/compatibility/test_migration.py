@@ -20,6 +20,7 @@ from chalicelib.gate.journal.seal import export
 from chalicelib.gate.migrations.table import migrate
 from chalicelib.gate.operate import admin
 from chalicelib.gate.query.agents import agents_from
+from chalicelib.gate.query.entries import hold_summaries
 from chalicelib.gate.query.requests import Filter, list_stored
 from tests.compatibility.record import RELEASES
 from tests.simulation.memory import MemoryStore
@@ -265,3 +266,15 @@ def test_before_the_deploy_a_command_can_stop_an_agent_and_not_otherwise_change_
         assert payonce(*command, world=opened).code == 0
     assert opened.gate.read(records.FREEZE) is None
     assert opened.open("GET", "/v1/gate/health").status_code == 503
+
+
+def test_one_that_cannot_be_read_is_named_to_no_other_agent_and_stops_no_list(old, scene):
+    paid = scene["requests"]["paid"]["id"]
+    overwrite(old, replace(old.gate.store.rows[records.request(paid).key], body="{"))
+    migrate(old.gate)
+
+    theirs = old.call("GET", "/v1/gate/requests?status=executing", as_agent=old.add_agent("other"))
+
+    assert theirs.status_code == 200 and paid not in theirs.text
+    assert hold_summaries(old.gate)
+    assert f"cannot read {paid}" in Visitor(old).sign_in().open().text

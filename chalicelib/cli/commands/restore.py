@@ -52,7 +52,8 @@ def restore(
             "Name the restored table with --table. If it is already the gate's own, give --since: "
             "the time that it was restored to."
         )
-    if table:
+    # The gate's own table is the stack's, and gets its indexes from `setup`.
+    if table and old:
         from chalicelib.adapters.dynamodb_indexes import add_indexes
         from chalicelib.wiring import Config
 

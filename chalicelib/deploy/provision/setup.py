@@ -73,10 +73,13 @@ class Setup:
 
         tell(f"Checking the stack {name}: its table, topics and alarms. A new one takes minutes.")
         stack = Stack(self._aws, stage)
-        for indexes in index_steps(stack.declared_indexes()):
-            tell("Adding an index to the table. That takes minutes, and the gate goes on working.")
+        steps = index_steps(stack.declared_indexes())
+        if steps:
+            tell("The table gains an index. That takes minutes, and the gate goes on working.")
             await_indexes(self._aws, name)
+        for indexes in steps[:-1]:
             stack.apply(indexes)
+            await_indexes(self._aws, name)
         tell(f"The stack is {stack.apply()}.")
         safeguard(self._aws, name)
         if self._site.project.add(stage):

@@ -1,6 +1,6 @@
 """What the index `summary` holds of each request, so that thousands can be read in one query.
 
-An index lags, so whatever is shown or decided is read again from the request's row.
+An index lags, so only totals, order and grouping rest on these. A request that is shown is read.
 """
 
 import zlib

@@ -56,7 +56,7 @@ def record(
     elif before and before.entry != request.entry:
         _remember(gate, tx, request, was)
     if event and before and before.counted != request.counted:
-        request = _count_less(tx, request, before)
+        request = _recount_after_failed_refund(tx, request, before)
 
     request = keep_in_step(gate, tx, request, before)
     receipt = Receipt.issue(
@@ -119,7 +119,7 @@ def uncount(tx: Transaction, request: Request) -> Request:
     return replace(request, counted_at=None)
 
 
-def _count_less(tx: Transaction, request: Request, before: Request) -> Request:
+def _recount_after_failed_refund(tx: Transaction, request: Request, before: Request) -> Request:
     if before.counted_at is None:
         return request
     uncount(tx, before)

@@ -23,7 +23,7 @@ class Remaining:
     """The part of an item that a send did not deliver."""
 
     content: Content
-    # If so, the next try waits. If time merely ran out, it does not.
+    # True if the send failed, so the next try backs off. False if time ran out.
     failed: bool = True
 
 

@@ -25,7 +25,7 @@ _KEEP_TRYING_SECONDS = 3 * DAY
 
 
 def send_emails(gate: Gate, items: Sequence[OutboxItem], *, make_digests: bool = False) -> None:
-    """Those of a burst are left for the sweeper, which makes digests."""
+    """Send each email that passes the throttle. The rest wait for, or go into, a digest."""
     # So many at once are a whole burst, and there is nothing to wait for.
     make_digests |= len(items) > HANDFUL
     alone: list[OutboxItem] = []

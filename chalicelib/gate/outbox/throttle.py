@@ -38,7 +38,7 @@ THROTTLED_AT_ONCE = MAX_CHANGES // 4
 # Every denial of one agent is counted in one row, and a flood of them contends for it.
 _COUNTING_SECONDS = 2
 
-# A phone that has just buzzed has done its job.
+# The least time between two alerts for one agent and occasion.
 _ALERT_GAP_SECONDS = MINUTE
 
 _DIGEST_GAP_SECONDS = 15 * MINUTE

@@ -50,7 +50,7 @@ class Assessment:
     movement: Movement
     tickets: tuple[str, ...]
     snapshot: ReviewSnapshot
-    # The matcher's, whether or not any rule reads them.
+    # Why each earlier payment matched, whether or not a rule reads that.
     grounds: Mapping[str, tuple[Ground, ...]]
     # The other requests that are held for the same party.
     holds: tuple[Entry, ...]
@@ -61,7 +61,7 @@ class Assessment:
 def subject_now(gate: Gate, request: Request) -> Subject:
     """What Stripe says now of a request that has been judged before."""
     subject = look_up(gate, request.action.pinned_to(request.movement))
-    # Which policy is the agent's costs a read.
+    # Finding the agent's policy costs a read, so skip it if no policy needs this.
     if not any(wants_charged(policy, request.action) for policy in gate.policies.values()):
         return subject
     return with_charged(gate, policy_of(gate, request.agent), request.action, subject)
@@ -85,10 +85,10 @@ def assess(gate: Gate, tx: Transaction, case: Case) -> Assessment:
     prefetch(gate, tx, [case])
     agent = tx.require(records.agent(case.agent))
     policy = gate.policies.for_agent(agent.policy)
-    file, now, metadata = case.subject.charge, gate.now(), case.action.metadata
+    charge, now, metadata = case.subject.charge, gate.now(), case.action.metadata
     ledger = _ledger(gate, tx, case)
     ledger = ledger.as_if_approved() if agent.mode is Mode.OBSERVE else ledger
-    refunded = amount_refunded(file, ledger) if file else 0
+    refunded = amount_refunded(charge, ledger) if charge else 0
     movement, tickets = case.with_amount(refunded), case.tickets(policy)
     alike, later = case.like_holds(tx, movement, now), case.later_holds(ledger)
 
@@ -97,7 +97,7 @@ def assess(gate: Gate, tx: Transaction, case: Case) -> Assessment:
     matcher = Matcher(
         asked, ledger.entries, policy.windows, now, ledger.open_windows, later, invited
     )
-    precedent = find_precedent(matcher, ledger, file)
+    precedent = find_precedent(matcher, ledger, charge)
     usage = tx.get(records.usage(agent.name)) or Usage()
     situation = Situation(
         agent=agent.name,
@@ -220,7 +220,7 @@ def _with_reviews(tx: Transaction, entries: list[Entry], later: set[str]) -> tup
     tx.load(*refs.values())
     own = {}
     for name, ref in refs.items():
-        # Its entry says all that a decision needs.
+        # If the row is unreadable, its ledger entry is enough to decide on.
         with suppress(records.UnreadableError):
             own[name] = tx.peek(ref)
     return tuple(

@@ -59,7 +59,7 @@ def settle(gate: Gate, tx: Transaction, request: Request, made: JsonObject) -> R
     settled = record(gate, tx, settled, STRIPE)
     if was is Status.EXECUTED:
         tell_people(gate, tx, settled, Occasion.FAILED_LATER)
-    # A relayed call can be refused while its twin is under way, and the agent hears of both.
+    # Not for a relayed call, whose agent sees both the refusal and the payment.
     if was is Status.FAILED and request.sender.supervised:
         tell_people(gate, tx, settled, Occasion.PAID_AFTER_ALL)
     return settled
@@ -124,7 +124,7 @@ def _moved_at(request: Request, made: JsonObject) -> int:
 
 
 def _moved_on(request: Request, made: JsonObject) -> bool:
-    """Only forwards, since an object that says otherwise may have been read earlier."""
+    """Whether Stripe's object has advanced from the stored one. An older copy does not count."""
     step = (request.result or {}).get("status"), made.get("status")
     complete = not request.action.waits_for(made)
     return bool(request.waits_for) and (complete or step == ("requires_action", "pending"))

@@ -65,7 +65,7 @@ class Ask:
     action: Action
     note: str = ""
     sender: Sender = _BY_THE_GATE
-    # The route that it came by, if `calls` may have a say about that too.
+    # Its Stripe route, if the policy's `calls` may also apply to that route.
     route: str | None = None
     # The Stripe-Version that the agent gave. None is its account's default.
     api_version: str | None = None
@@ -129,9 +129,9 @@ def open_case(gate: Gate, caller: Caller, ask: Ask) -> Case:
     policy.check_account(ask.action.account)
     action = ask.action
     if action.account and is_own_account(gate, action.account):
-        # Or its payees would have a second ledger, which knew nothing of the first.
+        # Drop the gate's own account id, or each payee would get a second ledger.
         action = action.model_copy(update={"account": None})
-    # The gate's key need not be able to list what no agent may make.
+    # List the party's payments only for a permitted action: the key may lack the right.
     subject = look_up(gate, action, with_party=action.name in policy.file.actions)
     subject = with_charged(gate, policy, action, subject)
     return Case(gate.new_id("gr"), caller.agent.name, action, subject, ask.route)
@@ -147,7 +147,7 @@ def admit(
 
 
 def _first_look(gate: Gate, caller: Caller, case: Case, ask: Ask) -> Transaction:
-    """Begin the transaction, having tried to count any new budget so that it need not hold."""
+    """Begin the transaction. Count any new budget first, since an uncounted one causes a hold."""
     tx = gate.begin()
     tx.load(*_reads(gate, caller, case, ask))
     agent = tx.peek(records.agent(case.agent)) or caller.agent
@@ -176,7 +176,8 @@ def _admit(
     if committed := tx.get(records.request(case.id)):
         return committed  # The commit happened, and its reply was lost.
     if key_record:
-        return gate.begin().require(records.request(case.id))  # It landed in mid-read.
+        # This call's own commit landed between two of the reads.
+        return gate.begin().require(records.request(case.id))
 
     earlier_try = records.turned_away(case.agent, ask.fingerprint)
     if first := tx.peek(earlier_try):
@@ -185,8 +186,8 @@ def _admit(
     assessment = assess(gate, tx, case)
     request = _draft(gate, caller, case, ask, assessment)
     joined = _joinable(gate, tx, request, ask, assessment)
-    will_pass = request.status is Status.DENIED and request.verdict.obstacles
-    if caller.key_ref and (joined or not will_pass):
+    denied_for_now = request.status is Status.DENIED and request.verdict.obstacles
+    if caller.key_ref and (joined or not denied_for_now):
         bound = IdempotencyRecord((joined or request).id, ask.fingerprint, joined=bool(joined))
         tx.put(caller.key_ref, bound)
     if joined:
@@ -220,7 +221,7 @@ def _draft(gate: Gate, caller: Caller, case: Case, ask: Ask, assessment: Assessm
     observed = _only_observed(ask, assessment)
     status = Status.ALLOWED if observed else _STATUS_ON[verdict.decision]
     join_code = _join_code(case.agent, ask) if verdict.duplicate else None
-    # One that has passed already is Stripe's to refuse.
+    # Ignore a deadline that has passed: Stripe will refuse the call itself.
     deadline = due if (due := case.subject.deadline) and due.at > now else None
     hold = Hold(expiry(now + assessment.policy.hold_lasts_seconds, deadline), join_code)
     return Request(

@@ -39,8 +39,7 @@ def beyond(listing: Listing, after: str | None, *, oldest_first: bool) -> Listin
 
 
 def summaries(gate: Gate, listing: Listing, page: int = FULL_PAGE) -> Iterator[RequestSummary]:
-    # These have no summary. Reading them has a page name them, and stops anything else.
-    gate.all_of(Request, map(records.request, require_migrated(gate).unreadable))
+    require_migrated(gate)
     return map(records.summary_in, entries(gate, listing, page))
 
 

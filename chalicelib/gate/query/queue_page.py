@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
 
-from chalicelib.gate.core import catalog
+from chalicelib.domain.requests.request import Request
+from chalicelib.gate.core import catalog, records
 from chalicelib.gate.core.context import Gate
+from chalicelib.gate.core.migrated import require_migrated
 from chalicelib.gate.core.request_summaries import RequestSummary
 from chalicelib.gate.query.entries import summaries, unfinished
 from chalicelib.gate.query.review_queue import families, open_holds
@@ -38,6 +40,8 @@ class QueuePage:
 
 def waiting(gate: Gate, agent: str = "") -> Waiting:
     """Every agent's holds. Should there be too many to sum up, then this agent's alone."""
+    # These have no summary. Trying to read them has the page name them.
+    gate.for_showing().all_of(Request, map(records.request, require_migrated(gate).unreadable))
     listed = list(islice(summaries(gate, catalog.HELD), MOST_SUMMED + 1))
     holds, whole = listed[:MOST_SUMMED], len(listed) <= MOST_SUMMED
     if agent and not whole:

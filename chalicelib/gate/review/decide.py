@@ -41,7 +41,7 @@ from chalicelib.gate.stripe.key_outage import KeyRefusedError
 from chalicelib.policy.facts import budget_fact
 from chalicelib.policy.remedies import if_impossible
 
-# An approval keeps their ids. Past these, one that waits for another must be given again.
+# The most ids from its list that an approval stores. Beyond them it may need repeating.
 _MOST_ALONGSIDE = 60
 
 
@@ -164,7 +164,9 @@ def decide(
     lease = gate.nonce()
 
     def work(tx: Transaction) -> Decided:
-        decided = Decided(hold, reading, _count(gate, tx, hold.id, form, reading, lease), lease)
+        decided = Decided(
+            hold, reading, _apply_decision(gate, tx, hold.id, form, reading, lease), lease
+        )
         if only_to_send and not decided.to_send:
             tx.abandon()
         return decided
@@ -182,14 +184,14 @@ def carry_out(gate: Gate, decided: Decided) -> Reviewed:
             execute(gate, replacement, lease)
     # The approval found the hold changed. The next list, and any new approver, must know of that.
     outdated = reviewed.result in (Result.SNAPSHOT_CHANGED, Result.NOT_PERMITTED)
-    # Not if less was meant, since that could deny the whole while the smaller amount still fits.
+    # Skip this for a smaller amount: judging the full one again could deny the hold.
     whole = reading.subject if isinstance(reading, Reading) and not reading.less else None
     if outdated and whole:
         revise(gate, hold.id, whole)
     return reviewed
 
 
-def _count(
+def _apply_decision(
     gate: Gate,
     tx: Transaction,
     request_id: str,

@@ -165,7 +165,7 @@ def _decide(decider: Decider, request_id: str) -> Notice:
 
 
 def _after_the_end(decider: Decider, request: Request) -> Notice:
-    """Nothing, if this form is what ended the hold or is a second click on one that did."""
+    """The notice for a form sent to a closed hold. Empty if this reviewer's decision counted."""
     if decider.fields.get("decision") not in list(Choice):
         return Notice()
     choice, email = Choice(decider.fields["decision"]), decider.who.reviewer.email

@@ -263,4 +263,4 @@ def test_the_stack_of_the_first_release_gains_one_index_at_a_time(account, monke
     monkeypatch.setattr(Stack, "apply", noted)
 
     assert account.payonce("setup").code == 0
-    assert applied == [5, 6, 6] and safeguards_off(account.aws, account.name) == []
+    assert applied == [5, 6] and safeguards_off(account.aws, account.name) == []
