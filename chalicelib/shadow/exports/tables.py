@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -48,8 +49,10 @@ def tables_in(path: Path, encoding: str | None, warn: Callable[[str], None]) -> 
             if file.read(4) in _WORKBOOK_MARKS:
                 return _sheets(path, file, warn)
             file.seek(0)
-            best = None if encoding else from_fp(file, cp_isolation=_ENCODINGS, threshold=1).best()
-            found = encoding or (best.encoding if best else _WESTERN)
+            fits = () if encoding else from_fp(file, cp_isolation=_ENCODINGS, threshold=math.inf)
+            names = [each.encoding for each in fits] or [_WESTERN]
+            # Valid UTF-8 is never Western, though a few symbols can make that look likelier.
+            found = encoding or ("utf_8" if names[0] == _WESTERN and "utf_8" in names else names[0])
     except OSError as error:
         raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from None
 

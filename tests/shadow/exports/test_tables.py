@@ -11,6 +11,7 @@ import openpyxl
 import pytest
 
 from chalicelib.sandbox.browser import Page
+from chalicelib.shadow.exports.tables import tables_in
 from tests.support.command import payonce
 from tests.support.exports import (
     ANSWERS,
@@ -69,6 +70,16 @@ def test_a_resaved_file_gives_the_same_answers(tmp_path, how):
 def test_any_encoding_gives_the_same_answers(tmp_path, encoding):
     (tmp_path / "saved.csv").write_bytes(CLEAN.encode(encoding))
     assert answers(review(tmp_path / "saved.csv")) == ANSWERS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+@pytest.mark.parametrize("text", ["€5", "€50", "Müller ½ “q”", "café " * 50 + "£"])
+def test_text_with_few_letters_outside_ascii_reads_as_it_was_written(tmp_path, encoding, text):
+    (path := tmp_path / "saved.csv").write_bytes(f"{BALANCE},x\n{GOOD},{text}\n".encode(encoding))
+
+    (table,) = tables_in(path, None, print)
+
+    assert [row[-1] for _, row in table.rows()] == [text]
 
 
 def test_a_guessed_encoding_is_owned_up_to_when_a_rule_reads_text(tmp_path):
