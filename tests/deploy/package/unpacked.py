@@ -78,8 +78,8 @@ def newest_link():
     return first_link(message.get_body(("plain",)).get_content())
 
 
-def _owing(world):
-    return [row.key for row in world.gate.rows(WorkQueue.PUSHES.due_by(None))]
+def _due(world, queue):
+    return [(queue, row.key) for row in world.gate.rows(queue.due_by(int(time.time())))]
 
 
 def tell_the_story(packaged, world):
@@ -92,11 +92,12 @@ def tell_the_story(packaged, world):
         running(packaged, "Worker", world) as work,
     ):
         assert api(refund)["statusCode"] == 200
-        owed = [(WorkQueue.PUSHES, key) for key in _owing(world)]
-        work({"owed": owed, "hops": 1})
-        assert owed and not _owing(world)
+        events = _due(world, WorkQueue.PUSHES)
+        work({"owed": events, "hops": 1})
+        assert events and not _due(world, WorkQueue.PUSHES)
         held = json.loads(api(refund)["body"])["error"]["gate_request"]
         assert held["reasons"][0]["code"] == "DUPLICATE_REFUND_WINDOW"
+        work({"owed": _due(world, WorkQueue.EMAILS), "hops": 1})
 
         page = Page(api(api_event("GET", newest_link()))["body"])
         assert "$240.00" in page.text
